@@ -5,6 +5,7 @@ import contextlib
 import logging
 import os
 import signal
+from datetime import UTC, datetime
 
 import pytest
 
@@ -29,6 +30,18 @@ async def double(ctx: Context, n: int) -> int:
 @workflow
 async def collect(ctx: Context, count: int) -> list[int]:
     return [await ctx.wait(f"part-{n}", signal="part") for n in range(count)]
+
+
+class Binary(str):
+    """The client writes no such text, and other publishers do."""
+
+    def encode(self, *_):
+        return b"\xff\x00"
+
+
+class Microseconds(datetime):
+    def timestamp(self):
+        return super().timestamp() * 1e6
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +99,19 @@ async def test_messages_start_workflows_in_order_and_are_acknowledged(queue):
     await backlog_is(queue, 0)
 
 
+async def test_a_body_may_have_a_byte_order_mark_windows_line_ends_and_any_unicode_encoding(queue):
+    @workflow
+    async def echo(ctx: Context, value: dict[str, str]) -> dict[str, str]:
+        return value
+
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32"]
+    for encoding in encodings:
+        await queue.publish(encoding, '{\r\n  "name": "Zoë 🙂"\r\n}\r\n'.encode(encoding))
+    async with host_of(queue.source(echo), echo) as host:
+        for id in await ids(host, len(encodings)):
+            assert await host.handle(id).result() == {"name": "Zoë 🙂"}
+
+
 async def test_a_signal_waits_for_its_instance_and_a_repeat_is_dropped(queue):
     tries, repeated = [], set()
 
@@ -120,16 +146,17 @@ async def test_a_bad_message_is_dead_lettered_once_with_its_reason(queue):
 
     bad = {
         b"{oops": ("not valid JSON", {}),
-        b"\xff\xfe\xfd": ("not valid JSON", {}),
+        b'"caf\xe9"': ("not valid utf-8 text", {}),
+        b"[" + b"1," * 3000: ("LimitExceeded: the body has 6001 bytes, and the limit max_payload is 6000", {}),
         b'"seven"': ("does not fit its type", {}),
-        b"[" * 5000: ("nesting", {}),
+        b"[" * 5000: ("LimitExceeded: the value is nested deeper than the limit of 100", {}),
         b"1": ("InstanceNotFound", {"kind": "signal"}),
         b"2": ("KeyError", {"kind": "crash"}),
         b"5": ("cancelled", {"kind": "cancel"}),
         b"3": ("another input", {"id": "taken"}),
         b"4": ("contains '/'", {"id": "a/b"}),
     }
-    async with host_of(queue.source(handle, instance_wait=0)) as host:
+    async with host_of(queue.source(handle, instance_wait=0), max_payload=6000) as host:
         await host.submit(double, 0, id="taken")
         for n, (body, (_, headers)) in enumerate(bad.items()):
             await queue.publish(f"bad{n}", body, headers=headers | {"trace": "t1"})
@@ -237,13 +264,37 @@ async def test_without_an_id_a_nats_message_is_known_by_its_place(queue):
 
 
 @only_nats
-async def test_a_dead_letter_with_no_room_for_its_reason_is_stored_in_two_parts(queue):
-    body = b"x" * (queue.client.max_payload - 60)
-    await queue.publish("big", body)
+@pytest.mark.parametrize("full", ["body", "headers"])
+async def test_a_dead_letter_with_no_room_for_its_reason_is_stored_in_two_parts(queue, full):
+    body = b"x" if full == "headers" else b"x" * (queue.client.max_payload - 60)
+    await queue.publish("big", body, headers={"filler": "x" * 65_450} if full == "headers" else None)
     async with host_of(queue.source(double)):
         (kept, _, _), (_, reason, headers) = await dead_letters(queue, 2)
     assert kept == body and "not valid JSON" in reason
     assert (await queue.jetstream.get_msg("QUIESCE_DEAD", int(headers["Quiesce-Body-Sequence"]))).data == body
+
+
+@only_nats
+async def test_a_message_that_waits_is_kept_from_being_redelivered(queue):
+    async def later(message):
+        raise RetryAfter("1h")
+
+    answers = await queue.client.subscribe(f"$JS.ACK.{queue.name}.>")
+    await queue.publish("waiting", 1)
+    async with host_of(queue.source(later, ack_wait="150ms")):
+        assert [(await answers.next_msg(PATIENCE)).data for _ in range(2)] == [b"+WPI"] * 2
+
+
+@only_nats
+async def test_a_subject_or_an_id_that_is_not_text_holds_up_and_merges_nothing(queue):
+    await queue.jetstream.update_stream(name=queue.name, subjects=[f"{queue.name}.*"])
+    for byte in (b"\xfe", b"\xff"):
+        headers = b"NATS/1.0\r\nNats-Msg-Id: %b\r\n\r\n" % byte
+        line = b"HPUB %b.%b %d %d" % (queue.name.encode(), byte, len(headers), len(headers) + 1)
+        await queue.client._send_command(b"%b\r\n%b1\r\n" % (line, headers))
+    await queue.client.flush(PATIENCE)
+    async with host_of(source_for(queue.url, f"{queue.name}.*", double, durable=queue.name)) as host:
+        assert len(await ids(host, 2)) == 2
 
 
 @only_nats
@@ -269,16 +320,36 @@ async def test_without_an_id_a_rabbitmq_message_is_dead_lettered_unless_allowed(
 
 @only_rabbitmq
 async def test_a_dead_letter_keeps_headers_that_are_not_text(queue):
-    class Binary(str):
-        """The client writes no such header, and other publishers do."""
-
-        def encode(self, *_):
-            return b"\xff\x00"
-
     async with host_of(queue.source(double)):
         await queue.publish("bad", b"{", headers={"digest": Binary(), "hops": [1, 2]})
         [(_, _, headers)] = await dead_letters(queue, 1)
     assert (headers["digest"], headers["hops"]) == (b"\xff\x00", [1, 2])
+
+
+@only_rabbitmq
+async def test_a_message_that_the_client_cannot_decode_is_dead_lettered_and_holds_up_nothing(queue):
+    await (await queue.channel.get_queue(queue.name)).bind("amq.fanout")
+    await queue.publish(Binary("id"), 1)
+    await queue.publish("time", 2, timestamp=Microseconds.now(UTC))
+    await queue.publish("name", 3, headers={Binary(): 1})
+    await queue.publish("route", 4, exchange="amq.fanout", routing_key=Binary("key"))
+    await queue.publish("good", 5)
+    async with host_of(queue.source(double, prefetch=1)) as host:
+        assert await ids(host, 1) == ["inbox:good"]
+    await backlog_is(queue, 0)
+    letters = await queue.dead_letters()
+    assert [body for body, _, _ in letters] == [b"1", b"2", b"3", b"4"]
+    for (_, reason, _), cause in zip(letters, ["utf-8", "year", "utf-8", "routing key"], strict=True):
+        assert cause in reason
+    assert b"\xff\x00" in letters[0][2]["quiesce-properties"]
+
+
+@only_rabbitmq
+async def test_headers_that_leave_no_room_for_the_reason_are_dropped_from_the_dead_letter(queue):
+    await queue.publish("full", b"{", headers={"filler": "x" * (131_072 - 80)})
+    async with host_of(queue.source(double)):
+        [(body, reason, headers)] = await dead_letters(queue, 1)
+    assert (body, headers["quiesce-headers-dropped"]) == (b"{", True) and "not valid JSON" in reason
 
 
 @only_rabbitmq

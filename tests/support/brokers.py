@@ -183,11 +183,13 @@ class RabbitMqQueue(_Queue):
     async def delete(self):
         await self.channel.queue_delete(self.name)
 
-    async def _publish(self, id, body, **properties):
+    async def _publish(self, id, body, exchange="", routing_key=None, **properties):
         properties = aio_pika.Message(body, delivery_mode=2, **properties).properties
         # The client gives a message without an id a random one, unless the empty id claims to be true.
         properties.message_id = id or type("NoId", (str,), {"__bool__": lambda _: True})()
-        await self._wire.basic_publish(body, routing_key=self.name, properties=properties)
+        await self._wire.basic_publish(
+            body, exchange=exchange, routing_key=routing_key or self.name, properties=properties
+        )
 
     async def backlog(self):
         """How many messages the broker would still deliver. It counts those of a consumer only once that has left."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from quiesce.model import plain
-from quiesce.model.errors import InvalidValue, PermanentError, QuiesceError, UsageError
+from quiesce.model.errors import InvalidValue, LimitExceeded, PermanentError, QuiesceError, UsageError
 from quiesce.model.names import MAX_NAME, check_id
 from quiesce.runtime.sources import Intake
 from quiesce.runtime.workflow import Workflow
@@ -28,6 +28,8 @@ class Delivery:
     headers: Mapping[str, Any]
     body: bytes
     native: Any
+    fault: str | None = None
+    """Why it cannot be given to a handler."""
 
 
 class BrokerMessage:
@@ -47,9 +49,16 @@ class BrokerMessage:
 
     def json(self) -> Any:
         """The body's value, or None for an empty body."""
+        if len(self.body) > (limit := self._intake._gateway.settings.max_payload):
+            raise LimitExceeded(f"the body has {len(self.body)} bytes, and the limit max_payload is {limit} bytes")
+        charset = json.detect_encoding(self.body)
         try:
-            text = self.body.decode(json.detect_encoding(self.body)).removeprefix("\ufeff")
+            text = self.body.decode(charset).removeprefix("\ufeff")
             return plain.parse(text) if text.strip() else None
+        except LimitExceeded:
+            raise
+        except UnicodeError:
+            raise InvalidValue(f"the body is not valid {charset} text; send JSON as UTF-8, uncompressed") from None
         except ValueError as error:
             raise InvalidValue(f"the body is not valid JSON: {error}") from None
 

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import json
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -24,22 +24,31 @@ _DEAD_STREAM = "QUIESCE_DEAD"
 _LARGEST_PULL = 256
 _PULL_LIFETIME = 5.0
 _HEADER_FRAMING = 100
+_LARGEST_HEADERS = 65_535
 _EXPIRED = "408"
 # Headers that begin with Nats- are orders to the server, which would apply them to the dead letter.
 _COPIED_HEADER = re.compile(r"(?i)(?!nats-)[a-z0-9_.-]+")
+
+
+class _Client(Client):
+    def _build_message(self, sid: int, subject: bytes, *rest: Any) -> Any:
+        """The client stops reading at a subject that is not UTF-8, and would again at each redelivery."""
+        return super()._build_message(sid, subject.decode(errors="backslashreplace").encode(), *rest)
 
 
 class NatsLink(Link):
     def __init__(self, plan: NatsPlan) -> None:
         super().__init__()
         self._plan = plan
-        self._client = Client()
+        self._client = _Client()
         self._jetstream = self._client.jetstream(timeout=ANSWER_TIME)
         self._inbox: Subscription | None = None
         self._last_error: Exception | None = None
         self._awaited = 0
         self._pull_ended = asyncio.Event()
         self._unwanted: list[Msg] = []
+        self._held: dict[str, Msg] = {}
+        self._holding: asyncio.Task[None] | None = None
 
     async def open(self) -> None:
         await self._connect()
@@ -54,6 +63,17 @@ class NatsLink(Link):
                 raise StartupError(f"no stream stores the dead_letter subject {plan.dead_letter}; create one")
             replicas = (await self._jetstream.stream_info(self._stream)).config.num_replicas
             await self._jetstream.add_stream(name=_DEAD_STREAM, subjects=[f"{DEAD_PREFIX}.>"], num_replicas=replicas)
+        self._holding = asyncio.create_task(self._hold())
+
+    async def _hold(self) -> None:
+        """Or a message that waits would come again after each ack_wait, until its copies filled the prefetch."""
+        try:
+            while True:
+                await asyncio.sleep((self._consumer.ack_wait or self._plan.ack_wait) / 3)
+                for message in list(self._held.values()):
+                    await message.in_progress()
+        except Exception as error:
+            self.fail(error)
 
     async def _connect(self) -> None:
         async def note(error: Exception) -> None:
@@ -108,7 +128,8 @@ class NatsLink(Link):
 
         async def receive(message: Msg) -> None:
             if message.reply:
-                session.receive(self._delivery(message))
+                self._held[message.reply] = message
+                session.receive(_delivery(message))
                 self._awaited -= 1
             elif (status := message.headers or {}).get(api.Header.STATUS) == _EXPIRED:
                 self._awaited = 0
@@ -129,20 +150,17 @@ class NatsLink(Link):
             except TimeoutError:
                 raise TimeoutError("the broker did not answer a pull") from None
 
-    def _delivery(self, message: Msg) -> Delivery:
-        headers = message.headers or {}
-        id = headers.get(api.Header.MSG_ID) or _place(message)
-        return Delivery(id, message.subject, headers, message.data, message)
-
     async def stop_fetching(self) -> None:
         if self._inbox is not None:
             await self._inbox.drain()  # type: ignore[no-untyped-call]
 
     async def acknowledge(self, delivery: Delivery) -> None:
+        self._held.pop(delivery.native.reply, None)
         await delivery.native.ack()
 
     async def hand_back(self, delivery: Delivery) -> None:
         # Not yet: while this connection's pull is open, the message would come straight back.
+        self._held.pop(delivery.native.reply, None)
         self._unwanted.append(delivery.native)
 
     async def dead_letter(self, delivery: Delivery, reason: str) -> None:
@@ -155,8 +173,8 @@ class NatsLink(Link):
             api.Header.MSG_ID.value: f"{self._plan.durable}:{place}",
         }
         headers = {name: value for name, value in delivery.headers.items() if _COPIED_HEADER.fullmatch(name)} | about
-        size = len(delivery.body) + sum(len(f"{name}: {value}\r\n".encode()) for name, value in headers.items())
-        if size + _HEADER_FRAMING <= self._client.max_payload:
+        size = _HEADER_FRAMING + sum(len(f"{name}: {value}\r\n".encode()) for name, value in headers.items())
+        if size <= min(self._client.max_payload - len(delivery.body), _LARGEST_HEADERS):
             await self._jetstream.publish(self._plan.dead_letter, delivery.body, headers=headers)
         else:
             stored = await self._jetstream.publish(self._plan.dead_letter, delivery.body)
@@ -172,7 +190,17 @@ class NatsLink(Link):
         await self._client.flush(int(ANSWER_TIME))
 
     async def close(self) -> None:
+        if self._holding is not None:
+            self._holding.cancel()
         await self._client.close()
+
+
+def _delivery(message: Msg) -> Delivery:
+    headers = message.headers or {}
+    id = headers.get(api.Header.MSG_ID)
+    # The client replaces bytes that are not UTF-8, so that two such ids could read as one.
+    id = id if id and "\ufffd" not in id else _place(message)
+    return Delivery(id, message.subject, headers, message.data, message)
 
 
 def _place(message: Msg) -> str:

@@ -1,7 +1,9 @@
 """One connection to RabbitMQ. This module needs aio-pika."""
 
 import asyncio
+import contextlib
 import copy
+import math
 import uuid
 from typing import TYPE_CHECKING, Any
 
@@ -11,15 +13,18 @@ from aio_pika.exceptions import ChannelNotFoundEntity, PublishError
 
 from quiesce.ingress.brokers.message import Delivery
 from quiesce.ingress.brokers.rabbitmq import RabbitMqPlan
+from quiesce.ingress.brokers.rabbitmq_frames import UNREADABLE, TolerantConnection
 from quiesce.ingress.brokers.session import Link, Session
 from quiesce.model.errors import StartupError
 
 if TYPE_CHECKING:
     from aiormq.abc import DeliveredMessage
+    from pamqp.commands import Basic
 
 # The broker would send a copy of the dead letter to each queue that these name.
 _ROUTING_HEADERS = ("CC", "BCC")
 _LARGEST_FLOAT = 3.4e38
+_FRAMING = 20
 
 
 class RabbitMqLink(Link):
@@ -32,7 +37,8 @@ class RabbitMqLink(Link):
         self._is_ending = False
 
     async def open(self) -> None:
-        connection = self._connection = await aio_pika.connect(self._plan.url, **self._plan.options)
+        options: dict[str, Any] = {"connection_class": TolerantConnection, **self._plan.options}
+        connection = self._connection = await aio_pika.connect(self._plan.url, **options)
         connection.close_callbacks.add(self._closed)
         if not await _has_queue(connection, self._plan.queue):
             raise StartupError(f"there is no queue {self._plan.queue!r}; declare it, and the source will find it")
@@ -56,7 +62,8 @@ class RabbitMqLink(Link):
         async def receive(message: "DeliveredMessage") -> None:
             properties = message.header.properties
             id, headers = properties.message_id or None, properties.headers or {}
-            session.receive(Delivery(id, message.routing_key or "", headers, message.body, message))
+            fault = str(headers.pop(UNREADABLE, "")) or None
+            session.receive(Delivery(id, message.routing_key or "", headers, message.body, message, fault))
 
         # Cancelling a request that is under way would close the channel, with acknowledgements still to send.
         self._consuming = asyncio.ensure_future(
@@ -78,17 +85,7 @@ class RabbitMqLink(Link):
 
     async def dead_letter(self, delivery: Delivery, reason: str) -> None:
         """A rejection could carry no reason, and would drop the message if its queue has no dead-letter exchange."""
-        properties = copy.copy(delivery.native.header.properties)
-        properties.headers = {
-            name: _writable(value) for name, value in delivery.headers.items() if name not in _ROUTING_HEADERS
-        }
-        properties.headers |= {
-            "quiesce-reason": reason,
-            "quiesce-exchange": delivery.native.exchange or "",
-            "quiesce-routing-key": delivery.subject,
-        }
-        # The copy must not expire, and the broker refuses a user id that is not this connection's.
-        properties.delivery_mode, properties.expiration, properties.user_id = 2, None, None
+        properties = _dead_properties(delivery, reason, self._wire.connection.connection_tune.frame_max)
         try:
             await self._wire.basic_publish(
                 delivery.body, routing_key=self._plan.dead_letter, properties=properties, mandatory=True
@@ -107,6 +104,25 @@ class RabbitMqLink(Link):
         self._is_ending = True
         if self._connection is not None:
             await self._connection.close()
+
+
+def _dead_properties(delivery: Delivery, reason: str, frame_max: int) -> "Basic.Properties":
+    about = {
+        "quiesce-reason": reason,
+        "quiesce-exchange": delivery.native.exchange or "",
+        "quiesce-routing-key": delivery.subject,
+    }
+    properties: Basic.Properties = copy.copy(delivery.native.header.properties)
+    # The copy must not expire, and the broker refuses a user id that is not this connection's.
+    properties.delivery_mode, properties.expiration, properties.user_id = 2, None, None
+    with contextlib.suppress(Exception):
+        kept = {name: _writable(value) for name, value in delivery.headers.items() if name not in _ROUTING_HEADERS}
+        properties.headers = kept | about
+        if len(properties.marshal()) + _FRAMING <= (frame_max or math.inf):
+            return properties
+    # Headers that cannot be written, or do not fit in a frame with the reason, would fail the copy for ever.
+    properties.headers = {**about, "quiesce-headers-dropped": True}
+    return properties
 
 
 def _writable(value: Any) -> Any:

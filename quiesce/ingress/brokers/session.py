@@ -92,7 +92,7 @@ class Session:
     async def run(self) -> None:
         """Returns after `stop`, and raises when the connection fails."""
         try:
-            await self._until_stopped(self._open_and_fetch())
+            await self._unless_lost(self._open_and_fetch(), self._stopping)
             if self.was_connected:
                 await self._unless_lost(self._finish())
         finally:
@@ -115,9 +115,6 @@ class Session:
         while self._working:
             await asyncio.wait(self._working)
         await _in_time(self._link.flush())
-
-    async def _until_stopped(self, work: Awaitable[None]) -> None:
-        await self._unless_lost(work, self._stopping)
 
     async def _unless_lost(self, work: Awaitable[None], *endings: asyncio.Future[None]) -> None:
         task = asyncio.ensure_future(work)
@@ -159,6 +156,8 @@ class Session:
 
     async def _store(self, delivery: Delivery) -> bool:
         """True when it is in the database or among the dead letters, and False when the session stopped first."""
+        if delivery.fault is not None:
+            return await self._dead_letter(delivery, delivery.fault)
         delays, give_up = backoff(), time.monotonic() + self._instance_wait
         while not self._stopping.done():
             delay = next(delays)
@@ -173,7 +172,7 @@ class Session:
             except Exception as error:
                 # The message that starts the instance may be just behind, or with another node.
                 if not isinstance(error, InstanceNotFound) or time.monotonic() >= give_up:
-                    return await self._dead_letter(delivery, printable(str(Failure.of(error)))[:_MAX_REASON])
+                    return await self._dead_letter(delivery, str(Failure.of(error)))
             await asyncio.wait([self._stopping], timeout=delay)
         return False
 
@@ -193,6 +192,7 @@ class Session:
             raise cause or group from None
 
     async def _dead_letter(self, delivery: Delivery, reason: str) -> bool:
+        reason = printable(reason)[:_MAX_REASON]
         for delay in backoff():
             try:
                 await _in_time(self._link.dead_letter(delivery, reason))

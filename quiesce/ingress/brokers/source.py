@@ -2,7 +2,6 @@
 
 import asyncio
 import importlib.util
-import inspect
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Iterable, Iterator
@@ -12,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 from quiesce.ingress.brokers.message import BrokerMessage, Delivery
 from quiesce.ingress.brokers.session import Link, Session, backoff
+from quiesce.model import annotations
 from quiesce.model.durations import Duration, positive_seconds, seconds
 from quiesce.model.errors import Failure, StartupError, UsageError
 from quiesce.model.names import check_count, check_name
@@ -174,10 +174,8 @@ class BrokerSource(ABC):
 def _handler_for(to: Target) -> Callable[[BrokerMessage], Awaitable[object]]:
     if isinstance(to, Workflow | str):
         return lambda message: message.submit(to, message.json())
-    if not (inspect.iscoroutinefunction(to) or inspect.iscoroutinefunction(type(to).__call__)):
+    if not (callable(to) and annotations.is_async(to)):
         raise UsageError("to= takes a workflow, a workflow's name, or an `async def handler(message)`")
-    try:
-        inspect.signature(to).bind("message")
-    except TypeError:
-        raise UsageError("a handler takes one argument, the message; a workflow needs @workflow") from None
+    if not annotations.takes(to, 1):
+        raise UsageError("a handler takes one argument, the message; a workflow needs @workflow")
     return to
