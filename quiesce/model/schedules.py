@@ -1,20 +1,20 @@
 """Schedules that a workflow declares with `on=`, and the arithmetic of their occurrences."""
 
+import functools
 import itertools
-import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, tzinfo
 from typing import Any, Literal
-from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
 
+from quiesce.model.cron import read_expression, read_zone
 from quiesce.model.durations import Duration, Micros, micros, positive_seconds, to_datetime, to_micros
 from quiesce.model.errors import UsageError
-from quiesce.model.names import check_count, check_id, suggestion
+from quiesce.model.names import check_count, check_id
 from quiesce.model.triggers import check_choice
 
 Delivery = Literal["occurrence", "permanent"]
@@ -23,15 +23,6 @@ Misfire = Literal["skip", "latest", "all"]
 MAX_CATCH_UP = 1_000
 _SECOND = 1_000_000
 _MINUTE = 60 * _SECOND
-_ALIASES = {
-    "@yearly": "0 0 1 1 *",
-    "@annually": "0 0 1 1 *",
-    "@monthly": "0 0 1 * *",
-    "@weekly": "0 0 * * 0",
-    "@daily": "0 0 * * *",
-    "@midnight": "0 0 * * *",
-    "@hourly": "0 * * * *",
-}
 
 
 @dataclass(frozen=True)
@@ -104,27 +95,20 @@ class Cron(Schedule):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(self, "tz", _zone(self.tz))
+        object.__setattr__(self, "tz", read_zone(self.tz))
         try:
             next(self._after(to_micros(datetime.now(UTC))))
-        except CronSimError as error:
-            raise UsageError(f"the cron expression {self.expression!r} is not valid: {error}") from None
-        except StopIteration:
-            raise UsageError(f"the cron expression {self.expression!r} never fires") from None
+        except (CronSimError, StopIteration):  # Each field is valid by itself, so no date has them all.
+            raise UsageError(f"the cron expression {self.expression!r} never fires: no date matches it") from None
 
-    def _fields(self) -> list[str]:
-        text = str(self.expression).strip()
-        fields = _ALIASES.get(text.lower(), text).split()
-        if len(fields) not in (5, 6):
-            raise CronSimError(f"it needs 5 fields, 6 with seconds first, or one of {', '.join(_ALIASES)}")
-        # Sunday is both 0 and 7, and cronsim reads its name as 0 even at the end of a range.
-        fields[-1] = re.sub(r"(?i)(?<!sun)-sun", "-7", fields[-1])
-        return ["0", *fields][-6:]
+    @functools.cached_property
+    def _fields(self) -> tuple[str, ...]:
+        return read_expression(self.expression)
 
     def _after(self, instant: Micros) -> Iterator[Micros]:
         # cronsim follows clock changes only for five fields, so it finds the minute and the seconds are added here.
-        fields = self._fields()
-        start = to_datetime(instant - instant % _MINUTE - _SECOND).astimezone(_zone(self.tz))
+        fields = self._fields
+        start = to_datetime(instant - instant % _MINUTE - _SECOND).astimezone(read_zone(self.tz))
         offsets = sorted(CronSim(" ".join(fields), start).seconds)
         for minute in map(to_micros, CronSim(" ".join(fields[1:]), start)):
             # Started inside a repeated hour, cronsim can return the past.
@@ -134,19 +118,6 @@ class Cron(Schedule):
 
     def __str__(self) -> str:
         return f"{' '.join(self.expression.split())} {self.tz}"
-
-
-def _zone(tz: str | tzinfo) -> tzinfo:
-    if isinstance(tz, tzinfo):
-        return tz
-    name = str(tz).strip()
-    try:
-        return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
-        zones = {zone.lower(): zone for zone in available_timezones()}
-    if name.lower() not in zones:
-        raise UsageError(f"{tz!r} is not a known time zone{suggestion(name, zones.values())}")
-    return ZoneInfo(zones[name.lower()])
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,13 @@ class Declared:
     """As it was given: each firing fills in its own defaults."""
     normalise: Callable[[str], str]
 
+    def fresh_input(self) -> str:
+        """One that has ceased to fit its type faults its own instance, and must not stop the scheduler."""
+        try:
+            return self.normalise(self.input)
+        except Exception:
+            return self.input
+
     @property
     def template(self) -> str:
         schedule = self.schedule
@@ -137,7 +144,7 @@ def admit(batch: Batch, declared: Declared) -> int:
     if stored.next_at > batch.now or (room := _room(batch, stored)) <= 0:
         return 0
     owed = due(declared.schedule, stored.cursor, batch.now)
-    inputs = {occurrence: declared.normalise(declared.input) for occurrence in owed.occurrences[:room]}
+    inputs = {occurrence: declared.fresh_input() for occurrence in owed.occurrences[:room]}
     if owed.skipped is not None:
         first, stored.cursor = owed.skipped
         skipped = {"from": rfc3339(first), "to": rfc3339(stored.cursor)}

@@ -3,9 +3,10 @@ import contextlib
 import random
 import uuid
 from datetime import UTC, datetime
+from typing import Annotated
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from quiesce import Conflict, Cron, Every, StepAmbiguous, workflow
 from quiesce.model.durations import to_micros
@@ -388,3 +389,23 @@ async def test_each_firing_fills_in_its_own_defaults(database_url):
         await fire(host, "job", until="Finished")
         await settled(host, "03:00")
     assert len(set(ids)) == 3
+
+
+async def test_an_input_that_has_ceased_to_fit_faults_its_firing_and_stops_no_schedule(database_url):
+    expired = []
+
+    def check(code):
+        if expired:
+            raise ValueError("the offer has expired")
+        return code
+
+    @workflow(on=[Every("1h", input="xmas")])
+    async def advert(ctx, code: Annotated[str, AfterValidator(check)]): ...
+
+    job, firings = recorder(Every("1h", name="other"))
+    async with host_at(START, database_url, advert, job) as host:
+        expired.append(True)
+        advance("50m", host)
+        await eventually(lambda: firings)
+        [fired] = (await admin(host, "GET", "instances?workflow=advert"))["items"]
+        assert "has expired" in (await reaches(host.handle(fired["id"]), "Faulted")).error.message

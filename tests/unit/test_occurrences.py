@@ -1,5 +1,5 @@
 from collections import Counter
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -41,6 +41,11 @@ def clock_changes(zone):
         (Cron(" @Daily ", tz="europe/berlin"), ["01-01 23:00:00", "01-02 23:00:00"]),
         (Cron("@hourly", tz=ZoneInfo("Asia/Kathmandu")), ["01-01 00:15:00", "01-01 01:15:00"]),
         (Cron("0 9 * * sat-SUN"), ["01-02 09:00:00", "01-03 09:00:00"]),
+        (Cron("0, 30 9 * January Tues - Thursday"), ["01-05 09:00:00", "01-05 09:30:00"]),
+        (Cron("0 0 12 ? * SAT,SUN"), ["01-02 12:00:00", "01-03 12:00:00"]),
+        (Cron("0 12 L * ?", tz="America/New York"), ["01-31 17:00:00", "02-28 17:00:00"]),
+        (Cron("0 9 ? * friday#2", tz=timezone(timedelta(hours=2))), ["01-08 07:00:00", "02-12 07:00:00"]),
+        (Cron("0 9 * * 0-sun"), ["01-03 09:00:00", "01-10 09:00:00"]),
         (Every("90s"), ["01-01 00:01:30", "01-01 00:03:00"]),
     ],
     ids=str,
@@ -55,6 +60,12 @@ def test_a_daily_time_that_is_skipped_or_repeated_fires_once(expression):
     assert following(nightly, "2027-03-27T12:00Z", 2) == ["03-28 01:00:00", "03-29 00:30:00"]
     assert following(nightly, "2027-10-30T12:00Z", 2) == ["10-31 00:30:00", "11-01 01:30:00"]
     assert following(nightly, "2027-10-31T01:10Z", 1) == ["11-01 01:30:00"]
+
+
+def test_a_daily_time_that_is_written_as_a_step_fires_once_too():
+    skipped, repeated = (Cron("0 */24 * * *", tz=zone) for zone in ("America/Santiago", "America/Havana"))
+    assert following(skipped, "2027-09-04T12:00Z", 2) == ["09-05 04:00:00", "09-06 03:00:00"]
+    assert following(repeated, "2027-11-06T12:00Z", 2) == ["11-07 04:00:00", "11-08 05:00:00"]
 
 
 @seeded
@@ -120,10 +131,22 @@ def test_cron_keeps_the_latest_and_every_skips_by_default():
 @pytest.mark.parametrize(
     ("declare", "reason"),
     [
-        (lambda: Cron("61 * * * *"), "Bad minute"),
+        (lambda: Cron("61 * * * *"), "'61' is no minute: it takes 0-59"),
+        (lambda: Cron("0 22-2 * * *"), "'22-2' is no hour.*run upwards"),
+        (lambda: Cron("0 9 * * monsoon"), "'monsoon' is no day of the week"),
+        (lambda: Cron("0 9 * * * 2027"), "six fields begin with the seconds"),
+        (lambda: Cron("*/90 * * * *"), "steps past the last minute.*Every"),
+        (lambda: Cron("0 */36 * * *"), "steps past the last hour"),
+        (lambda: Cron("0 0 12 ? * 2"), "name them"),
+        (lambda: Cron("CRON_TZ=Asia/Tokyo 0 9 * * *"), "tz="),
+        (lambda: Cron("@daily", tz="PST"), "name a place"),
+        (lambda: Cron("@daily", tz="GMT+2"), "name a place"),
+        (lambda: Cron("@daily", tz="localtime"), "name a place"),
+        (lambda: Cron("@daily", tz=tzinfo()), "name a place"),
+        (lambda: Cron("@daily", tz="new york"), "did you mean America/New_York"),
         (lambda: Cron("* * *"), "5 fields"),
         (lambda: Cron("@reboot"), "@daily"),
-        (lambda: Cron("0 0 30 2 *"), "day-of-month"),
+        (lambda: Cron("0 0 30 2 *"), "never fires"),
         (lambda: Cron("0 0 */20 * 1L"), "never fires"),
         (lambda: Cron("@daily", tz="Europe/Berln"), "did you mean Europe/Berlin"),
         (lambda: Cron("@daily", tz="../etc"), "not a known time zone"),
