@@ -6,6 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from quiesce import After, InvalidValue, On, State, StateMachine, UsageError
+from quiesce.testing import TestHost
 from tests.support import only_sqlite
 from tests.support.hosts import advance, make_host, reaches
 from tests.support.probes import Probe, counting_rows
@@ -229,3 +230,23 @@ def test_it_prints_itself_as_mermaid():
 def test_an_impossible_machine_fails_at_import(declare, reason):
     with pytest.raises(UsageError, match=reason):
         declare()
+
+
+async def test_a_guard_changes_nothing_and_passes_nothing_by_giving_a_coroutine():
+    async def is_allowed():
+        return False
+
+    def meddles(model, event):
+        model["seen"] += 1
+        return event.payload
+
+    ways = On("open", to="open", guard=lambda model, event: is_allowed()), On("knock", guard=meddles)
+    door = StateMachine("door", State("shut", *ways), State("open"))
+    async with TestHost([door]) as host:
+        handle = await host.submit(door, {"seen": 0})
+        for signal in (("knock", False), ("knock", True), ("open",)):
+            await handle.signal(*signal)
+        await host.settle()
+        snapshot = await door.snapshot(handle)
+        assert (snapshot.state, snapshot.model, snapshot.transitions) == ("shut", {"seen": 0}, 1)
+        assert "must give True or False" in (await handle.get("last-refusal"))["reason"]

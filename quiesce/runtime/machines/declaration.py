@@ -1,6 +1,5 @@
 """What a state machine is declared with, and the checks that make an impossible one fail at import."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from datetime import datetime
@@ -97,12 +96,8 @@ def check_function(what: str, function: Any, *, plain: bool = False) -> None:
         raise UsageError(f"{what} must be a function of (model, event), not {function!r:.60}")
     if plain and annotations.is_async(function):
         raise UsageError(f"{what} must be a plain `def`; work that waits belongs in an action")
-    try:
-        inspect.signature(function).bind(None, None)
-    except TypeError:
-        raise UsageError(f"{what} must take (model, event)") from None
-    except ValueError:
-        return  # A built-in that has no signature.
+    if not annotations.takes(function, 2):
+        raise UsageError(f"{what} must take (model, event)")
 
 
 def _check_ways(state: State[Any]) -> None:

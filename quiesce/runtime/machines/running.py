@@ -11,7 +11,7 @@ from typing import Any, Generic
 from quiesce.model.annotations import is_async
 from quiesce.model.codec import codec_for
 from quiesce.model.durations import seconds
-from quiesce.model.errors import Failure, PermanentError, StepFailed, WaitTimeout
+from quiesce.model.errors import Failure, PermanentError, StepFailed, UsageError, WaitTimeout
 from quiesce.model.plain import dumps
 from quiesce.runtime.context import Context
 from quiesce.runtime.machines.declaration import After, Model, On, State, Transition
@@ -158,7 +158,7 @@ class Epoch:
         for index, way in enumerate(_ways_for(state, signal.name if signal else None)):
             event = self._event(before.transitions + 1, state.name, way.to or state.name, signal)
             rebuilt = chart.rebuilt(event)
-            if isinstance(way, After) or way.guard is None or way.guard(before.model, rebuilt):
+            if isinstance(way, After) or way.guard is None or _passes(way.guard, before.model, rebuilt):
                 return Decision(index, way.to is not None, event, self._storable(chart.folded(before.model, rebuilt)))
             refusal = "its guard says no"
         return self._refuse(state, signal, refusal)
@@ -183,6 +183,16 @@ class Epoch:
         if action is not None:
             # Copies, since a replay skips the action and must still see what the first run saw.
             await self._ctx.step(step, _discarding(action), copy.deepcopy(model), self._chart.rebuilt(event))
+
+
+def _passes(guard: Callable[[Any, Transition], object], model: Any, event: Transition) -> bool:
+    """On copies, so that a guard changes nothing."""
+    verdict = guard(*copy.deepcopy((model, event)))
+    if inspect.isawaitable(verdict):  # It would count as a yes.
+        if inspect.iscoroutine(verdict):
+            verdict.close()
+        raise UsageError("a guard must give True or False; work that waits belongs in an action")
+    return bool(verdict)
 
 
 def _ways_for(state: State[Any], signal: str | None) -> list[On[Any] | After[Any]]:
