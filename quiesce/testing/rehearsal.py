@@ -2,12 +2,12 @@
 
 import copy
 import functools
-import inspect
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from quiesce.model import annotations
 from quiesce.model.durations import Micros
 from quiesce.model.statuses import Kind
 from quiesce.runtime.branches import CycleEnded
@@ -18,7 +18,7 @@ from quiesce.runtime.steps import Step
 from quiesce.runtime.workflow import Workflow
 from quiesce.testing import faults
 from quiesce.testing.report import Change, Finding, contrast
-from quiesce.testing.snapshots import bound_values, snapshot
+from quiesce.testing.snapshots import bound_values, services_in, snapshot
 
 ROOT = "drill"
 MOMENT: Micros = 1_000
@@ -72,8 +72,7 @@ class Rehearsal:
         self._place = place
         self._where = where
         self._epochs: dict[tuple[str, int], _Epoch] = {}
-        # Fakes in deps keep notes of their own, which are no argument of the workflow's.
-        self._services = [deps, *(deps.values() if isinstance(deps, dict) else getattr(deps, "__dict__", {}).values())]
+        self._services = services_in(deps)  # Kept, so that no other object takes one of their ids.
         self._opaque = set(map(id, self._services))
 
     @property
@@ -107,11 +106,11 @@ class Rehearsal:
         self.instances[ctx.instance_id] = None
 
         def noting(method: Callable[..., Any], *args: Any, **options: Any) -> Any:
-            call = inspect.signature(method).bind(*args, **options)
+            call = annotations.signature(method).bind(*args, **options)
             given = call.arguments
             given.update({name: list(it) for name, it in given.items() if name in _MANY_ARGUMENTS and _is_lazy(it)})
             pending = method(*call.args, **call.kwargs)
-            values = bound_values(given["fn"], definition.function) if "fn" in given else []
+            values = bound_values(given["fn"], definition) if "fn" in given else []
             values += [given[name] for name in _ONE_ARGUMENT if name in given]
             values += [value for name in _MANY_ARGUMENTS for value in given.get(name, ())]
             if not cycle.closed and given["name"] not in made:

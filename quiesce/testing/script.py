@@ -35,6 +35,7 @@ class Fake:
 class Stall:
     target: Target
     times: int
+    reached: bool = False
 
 
 @dataclass
@@ -77,7 +78,7 @@ class Script:
         if key not in self._stalled:
             if not (stall := next((it for it in self.stalls if it.times and it.target.matches(cycle, step)), None)):
                 return False
-            stall.times -= 1
+            stall.times, stall.reached = stall.times - 1, True
             self._stalled[key] = None if step.timeout is None else cycle.now() + micros(step.timeout)
         while (until := self._stalled[key]) is None or cycle.now() < until:
             await cycle.wait(Bookmark(step.name, "sleep", until=until))
@@ -86,8 +87,8 @@ class Script:
 
     def check_reached(self) -> None:
         """A misspelt name would otherwise leave a test that passes and proves nothing."""
-        for cut in (cut for cut in self.cuts if not cut.reached):
-            call, name = "crash_at" if cut.crash else "interrupt_at", cut.target.step
+        missed = [("crash_at" if it.crash else "interrupt_at", it.target.step) for it in self.cuts if not it.reached]
+        for call, name in missed + [("stall", it.target.step) for it in self.stalls if not it.reached]:
             raise AssertionError(f"{call}({name!r}) met no such step{suggestion(name, set(self.ran) - {name})}")
 
 

@@ -16,6 +16,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from quiesce.runtime.children import Child, Stage
+from quiesce.runtime.definition import Definition
 from quiesce.runtime.workflow import Call
 
 _SCALARS = (
@@ -54,16 +55,31 @@ def snapshot(value: object, opaque: Collection[int] = ()) -> str:
     return f"{kind}({', '.join(f'{name}={inner(getattr(value, name, None))}' for name in names)})"
 
 
-def bound_values(function: Callable[..., Any], workflow: Callable[..., Any]) -> list[object]:
-    """What a step's function carries with it: a partial's arguments, and the workflow's scalars in its closure."""
+def bound_values(function: Callable[..., Any], workflow: Definition) -> list[object]:
+    """What a step's function carries with it: a partial's arguments, a method's object, and the workflow's locals."""
     if isinstance(function, functools.partial):
         return [*bound_values(function.func, workflow), *function.args, *function.keywords.values()]
-    code = getattr(inspect.unwrap(workflow), "__code__", None)
-    if not inspect.isfunction(function) or code is None or not function.__qualname__.startswith(f"{code.co_qualname}."):
-        return []
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    captured = [_contents(cell) for name, cell in cells if name not in code.co_freevars]
-    return [value for value in (*captured, *(function.__defaults__ or ())) if isinstance(value, _SCALARS)]
+    code = getattr(inspect.unwrap(workflow.function), "__code__", None)
+    values: list[object] = []
+    if inspect.ismethod(function):
+        values = [function.__self__]
+    elif inspect.isfunction(function) and code and function.__qualname__.startswith(f"{code.co_qualname}."):
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        values = [_contents(cell) for name, cell in cells if name not in code.co_freevars]
+        values += function.__defaults__ or ()
+    # Branches fill a container that they share in whichever order they run.
+    return [it for it in values if isinstance(it, _SCALARS) or (_is_data(it) and not workflow.starts_tasks)]
+
+
+def _is_data(value: object) -> bool:
+    is_container = isinstance(value, Mapping | set | frozenset | list | tuple | BaseModel)
+    return is_container or dataclasses.is_dataclass(type(value))
+
+
+def services_in(deps: object, depth: int = 3) -> list[object]:
+    """`deps` and what it holds. Fakes keep notes of their own, which are no argument of the workflow's."""
+    held = deps.values() if isinstance(deps, dict) else getattr(deps, "__dict__", {}).values()
+    return [deps, *(it for value in (list(held) if depth else ()) for it in services_in(value, depth - 1))]
 
 
 def _contents(cell: types.CellType) -> object:

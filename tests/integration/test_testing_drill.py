@@ -37,6 +37,8 @@ class Bank:
 class Ticket(BaseModel):
     token: uuid.UUID
 
+    def punch(self) -> None: ...
+
 
 async def test_a_sound_workflow_passes_at_every_boundary_and_inside_every_step():
     @workflow
@@ -65,6 +67,15 @@ async def leaf(ctx: Context, value: str) -> str:
 
 async def in_argument(ctx):
     await ctx.step("use", echo, Ticket(token=uuid.uuid4()))
+
+
+async def in_closed_over_dict(ctx):
+    body = {"token": uuid.uuid4().hex}
+    await ctx.step("use", lambda: len(body))
+
+
+async def in_methods_object(ctx):
+    await ctx.step("use", Ticket(token=uuid.uuid4()).punch)
 
 
 async def in_partial(ctx):
@@ -110,6 +121,7 @@ async def in_local_state(ctx):
             (it, ("arguments", "use"))
             for it in (in_argument, in_partial, in_engines_clock, in_closure, in_childs_input)
         ],
+        *[(it, ("arguments", "use")) for it in (in_closed_over_dict, in_methods_object)],
         *[(it, ("result", None)) for it in (in_result, in_result_beside_a_random_step, in_variable, in_local_state)],
     ],
 )
@@ -206,6 +218,26 @@ async def test_services_retries_and_restarts_are_no_finding():
         return round if round else await ctx.restart(round + 1)
 
     (await shutdown_drill(looping, 0, deps=Bank)).check()
+
+
+async def test_a_service_deep_in_deps_and_a_container_that_branches_share_are_no_finding():
+    async def paying(ctx):
+        charge = functools.partial(ctx.deps["partners"]["bank"].charge, once=False)
+        await ctx.step("first", charge, "a")
+        await ctx.step("second", charge, "b")
+
+    async def branching(ctx):
+        done = []
+
+        async def branch(name):
+            await ctx.step(name, lambda: done.sort())
+            done.append(name)
+
+        await asyncio.gather(branch("a"), branch("b"))
+
+    report = await shutdown_drill(workflow(paying), deps=lambda: {"partners": {"bank": Bank()}})
+    report.check()
+    (await shutdown_drill(workflow(branching))).check()
 
 
 @pytest.mark.parametrize(("once", "expected"), [(True, set()), (False, {("result", None), ("effects", None)})])

@@ -288,10 +288,11 @@ async def test_an_interrupted_transaction_is_rolled_back():
         assert host.ran.count("insert") == 2
 
 
-async def test_an_interruption_that_never_happened_fails_the_test():
-    with pytest.raises(AssertionError, match=r"interrupt_at\('chrage'\) met no such step; did you mean charge"):
+@pytest.mark.parametrize("call", ["interrupt_at", "crash_at", "stall"])
+async def test_an_interruption_that_never_happened_fails_the_test(call):
+    with pytest.raises(AssertionError, match=rf"{call}\('chrage'\) met no such step; did you mean charge"):
         async with TestHost([order]) as host:
-            host.interrupt_at("chrage")
+            getattr(host, call)("chrage")
             await (await host.submit(order, 1)).result()
 
 
