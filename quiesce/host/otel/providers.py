@@ -13,8 +13,8 @@ from typing import Any
 from opentelemetry.sdk.metrics import MeterProvider
 from opentelemetry.sdk.metrics.export import MetricReader, PeriodicExportingMetricReader
 from opentelemetry.sdk.resources import SERVICE_NAME, Resource
-from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 from quiesce.model.errors import Failure, StartupError
 from quiesce.model.names import suggestion
@@ -22,8 +22,8 @@ from quiesce.model.threads import start_daemon
 
 logger = logging.getLogger("quiesce")
 
-_WAIT_FOR_SILENT = 0.4
-_WAIT_FOR_ANSWERING = 2.0
+# An idle node exits within a second, also when its collector has just died.
+_LONGEST_FLUSH = 0.5
 _PORT_RETRY = 1.0
 _PROTOCOLS = {"http/protobuf": "otlp_proto_http", "grpc": "otlp_proto_grpc"}
 _PACKAGES = {
@@ -33,47 +33,11 @@ _PACKAGES = {
 }
 
 
-class _Watched(SpanExporter):
-    """Knows whether its collector answers, and so whether the last spans are worth waiting for."""
-
-    def __init__(self, exporter: SpanExporter) -> None:
-        self._exporter = exporter
-        self._succeeded = False
-        self._busy_since: float | None = None
-
-    @property
-    def answers(self) -> bool:
-        since = self._busy_since
-        return self._succeeded and (since is None or time.monotonic() - since < _WAIT_FOR_ANSWERING)
-
-    def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
-        result, self._busy_since = SpanExportResult.FAILURE, time.monotonic()
-        try:
-            return (result := self._exporter.export(spans))
-        finally:
-            self._succeeded, self._busy_since = result is SpanExportResult.SUCCESS, None
-
-    def shutdown(self) -> None:
-        self._exporter.shutdown()
-
-
-class _OwnTracerProvider(TracerProvider):
-    def __init__(self, exporters: Sequence[SpanExporter]) -> None:
-        # The SDK's own exit hook waits 30 s for a dead collector.
-        super().__init__(resource=_resource(), shutdown_on_exit=False)
-        self.exporters = [_Watched(exporter) for exporter in exporters]
-        for exporter in self.exporters:
-            self.add_span_processor(BatchSpanProcessor(exporter))
-
-
-def flush(providers: Sequence[object], timeout: float = _WAIT_FOR_ANSWERING) -> None:
+def flush(providers: Sequence[object], timeout: float = _LONGEST_FLUSH) -> None:
     """On threads that can be left behind, since exporters outlast the timeout that they are given."""
-    began = time.monotonic()
-    flushing = [(it, start_daemon("flush", _flush_one, it)) for it in providers if hasattr(it, "force_flush")]
-    for provider, thread in flushing:
-        answers = isinstance(provider, _OwnTracerProvider) and all(it.answers for it in provider.exporters)
-        limit = min(timeout, _WAIT_FOR_ANSWERING if answers else _WAIT_FOR_SILENT)
-        thread.join(max(began + limit - time.monotonic(), 0))
+    give_up = time.monotonic() + min(timeout, _LONGEST_FLUSH)
+    for thread in [start_daemon("flush", _flush_one, it) for it in providers if hasattr(it, "force_flush")]:
+        thread.join(max(give_up - time.monotonic(), 0))
 
 
 def _flush_one(provider: Any) -> None:
@@ -93,7 +57,11 @@ def flush_at_exit(provider: object) -> None:
 def tracer_provider(names: tuple[str, ...]) -> TracerProvider:
     classes = [_exporter_class("traces", name) for name in names]
     with as_startup_error():
-        return _OwnTracerProvider([exporter() for exporter in classes])
+        # The SDK's own exit hook waits 30 s for a dead collector.
+        provider = TracerProvider(resource=_resource(), shutdown_on_exit=False)
+        for exporter in classes:
+            provider.add_span_processor(BatchSpanProcessor(exporter()))
+        return provider
 
 
 @functools.cache
@@ -165,6 +133,7 @@ def _prometheus() -> MetricReader:
 
     # In a rolling deploy on one machine, the old node holds the port until it has drained.
     if (error := listen()) is not None:
-        logger.warning("Prometheus metrics wait for %s:%s: %s", host, port, error)
+        advice = "one process can serve them, so with several workers export by OTLP"
+        logger.warning("Prometheus metrics wait for %s:%s: %s; %s", host, port, error, advice)
         start_daemon("prometheus", keep_trying)
     return PrometheusMetricReader()
