@@ -10,9 +10,30 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
+if sys.version_info >= (3, 14):
+    import annotationlib
+
 _AWAITABLES = (collections.abc.Awaitable, collections.abc.Coroutine, asyncio.Future, asyncio.Task)
 _NO_VALUE = (typing.NoReturn, typing.Never)
 _HELPER_DEPTH = 5
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """From Python 3.14 annotations are evaluated when read, and may name what is not defined yet, or never is."""
+    if sys.version_info >= (3, 14):
+        return inspect.signature(function, annotation_format=annotationlib.Format.FORWARDREF)
+    return inspect.signature(function)
+
+
+def takes(function: Callable[..., Any], count: int) -> bool:
+    """Whether it can be called with `count` positional arguments."""
+    try:
+        signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    except ValueError:
+        pass  # A built-in that has no signature.
+    return True
 
 
 def unwrap(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,7 +69,7 @@ def result_type(function: Callable[..., Any], local_names: Mapping[str, Any] | N
 
 def annotation(function: Callable[..., Any], name: str, local_names: Mapping[str, Any] | None = None) -> Any:
     """One annotation, evaluated alone: the others may name what exists only under TYPE_CHECKING. Raises NameError."""
-    found = getattr(function, "__annotations__", {}).get(name, Any)
+    found = _as_written(function).get(name, Any)
     if isinstance(found, type):
         return found
     if found is None:
@@ -62,6 +83,14 @@ def annotation(function: Callable[..., Any], name: str, local_names: Mapping[str
             return types.NoneType if found is None else found
     holder = types.SimpleNamespace(__annotations__={name: found})
     return typing.get_type_hints(holder, module, names, include_extras=True)[name]
+
+
+def _as_written(function: Callable[..., Any]) -> Mapping[str, Any]:
+    if sys.version_info >= (3, 14):
+        found = annotationlib.get_annotations(function, format=annotationlib.Format.FORWARDREF)
+        # `functools.wraps` no longer copies those that were assigned to the function.
+        return found or (_as_written(function.__wrapped__) if hasattr(function, "__wrapped__") else {})
+    return getattr(function, "__annotations__", {})
 
 
 @functools.lru_cache(maxsize=1024)

@@ -1,12 +1,11 @@
 """What a workflow or step declares about retries and flow control."""
 
-import inspect
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from quiesce.model.annotations import is_async
+from quiesce.model.annotations import is_async, takes
 from quiesce.model.durations import Duration, positive_seconds, seconds
 from quiesce.model.errors import PermanentError, QuiesceError, RecordedError, UsageError
 from quiesce.model.names import check_count
@@ -59,20 +58,10 @@ def _is_permanent(error: BaseException) -> bool:
 def check_key_function(what: str, key: object) -> None:
     if key is None:
         return
-    if not callable(key) or not _takes_one_argument(key):
+    if not callable(key) or not takes(key, 1):
         raise UsageError(f"{what} must be a function of the input, such as lambda order: order.customer")
     if is_async(key):
         raise UsageError(f"{what} must be a plain `def` or a lambda, not an `async def`")
-
-
-def _takes_one_argument(function: Callable[..., object]) -> bool:
-    try:
-        inspect.signature(function).bind(None)
-    except TypeError:
-        return False
-    except ValueError:
-        pass  # A built-in that has no signature.
-    return True
 
 
 @dataclass(frozen=True)

@@ -146,7 +146,7 @@ class Definition:
 def _input_parameter(name: str, function: Callable[..., Any]) -> inspect.Parameter | None:
     if not annotations.is_async(function):
         raise UsageError(f"the workflow {name} must be an `async def`; plain functions can be its steps")
-    signature = inspect.signature(function)
+    signature = annotations.signature(function)
     positional = [it for it in signature.parameters.values() if it.kind <= it.POSITIONAL_OR_KEYWORD][:2]
     try:
         signature.bind(*range(len(positional) or 1))
