@@ -2,9 +2,11 @@
 
 import base64
 import inspect
+import itertools
 import json
 import math
 import re
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from enum import Enum
@@ -29,74 +31,111 @@ class NotPlain(InvalidValue):
     """A value that JSON alone could not rebuild."""
 
 
+class TooLarge(Exception):
+    def __init__(self, size: int) -> None:
+        self.size = size
+        """The bytes counted so far."""
+
+
 def loads(text: str | None) -> Any:
     return None if text is None else json.loads(text)
 
 
-def parse(text: str) -> Any:
-    """Read JSON from outside. Raises ValueError when it is malformed."""
-    if text.count("[") + text.count("{") > MAX_DEPTH:
+def parse(text: str, depth: int = MAX_DEPTH) -> Any:
+    """Read JSON from outside, nested up to `depth`. Raises ValueError when it is malformed."""
+    if text.count("[") + text.count("{") > depth:
         # Checked on the text, because the parser would exhaust the stack before it could say so.
-        depth = 0
+        level = 0
         for bracket in _NOT_BRACKETS.sub("", _STRINGS.sub("", text)):
-            depth += 1 if bracket in "[{" else -1
-            if depth > MAX_DEPTH:
+            level += 1 if bracket in "[{" else -1
+            if level > depth:
                 raise too_deep()
-    return json.loads(text, parse_constant=_refuse_constant)
+    try:
+        return json.loads(text, parse_constant=_refuse_constant)
+    except ValueError as error:
+        if "int_max_str_digits" in str(error):
+            raise ValueError(
+                f"a number has more than {sys.get_int_max_str_digits():,} digits; send it as text"
+            ) from None
+        raise
 
 
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not JSON")
 
 
-def flatten(value: Any, *, rich: bool, depth: int = 0) -> Any:
-    """Reduce `value` to plain JSON. Without `rich`, it has to be plain already."""
-    kind = type(value)
-    if value is None or kind is int or kind is bool:
-        return value
-    if kind is str:
-        return _checked_text(value)
-    if kind is float:
-        if not math.isfinite(value):
-            raise InvalidValue(f"JSON cannot hold NaN or infinity, and this value has {value}; use None or text")
-        return value
-    if inspect.isawaitable(value):
-        raise InvalidValue(f"it holds a {kind.__name__} that was never awaited; an `await` is missing")
-    if not rich and kind is not list and kind is not dict:
-        raise NotPlain(f"{kind.__name__} is not plain JSON")
-    if isinstance(value, Mapping | list | tuple | set | frozenset | deque | range | Iterator):
-        if depth >= MAX_DEPTH:
+def flatten(value: Any, *, rich: bool, limit: int) -> Any:
+    """Reduce `value` to plain JSON. Without `rich`, it has to be plain already.
+
+    Raises TooLarge as soon as its text is sure to pass `limit`, so a huge or endless value is never copied.
+    """
+    return _Flattening(rich, limit).of(value, 0)
+
+
+class _Flattening:
+    def __init__(self, rich: bool, limit: int) -> None:
+        self._rich = rich
+        self._limit = limit
+        self._size = 0
+
+    def _count(self, size: int) -> None:
+        self._size += size
+        if self._size > self._limit:
+            raise TooLarge(self._size)
+
+    def of(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if value is None or kind is int or kind is bool:
+            return value
+        if kind is str:
+            self._count(len(value))
+            return _checked_text(value)
+        if kind is float:
+            if not math.isfinite(value):
+                raise InvalidValue(f"JSON cannot hold NaN or infinity, and this value has {value}; use None or text")
+            return value
+        if kind is list or kind is dict:
+            return self._container(value, depth + 1)
+        if inspect.isawaitable(value):
+            raise InvalidValue(f"it holds a {kind.__name__} that was never awaited; an `await` is missing")
+        if not self._rich:
+            raise NotPlain(f"{kind.__name__} is not plain JSON")
+        if isinstance(value, range | Iterator):
+            return self._container(list(itertools.islice(value, self._limit + 1)), depth + 1)
+        if isinstance(value, Mapping | list | tuple | set | frozenset | deque):
+            return self._container(value, depth + 1)
+        return self._leaf(value, depth)
+
+    def _container(self, value: Any, depth: int) -> Any:
+        if depth > MAX_DEPTH:
             raise too_deep()
-        return _flatten_container(value, rich, depth + 1)
-    return _flatten_leaf(value, depth)
+        self._count(2 * len(value))  # Each item has a character, and a comma or a bracket after it.
+        if type(value) is list:
+            return [self.of(item, depth) for item in value] if value else []
+        if type(value) is dict or isinstance(value, Mapping):
+            flat = {self._key(key): self.of(item, depth) for key, item in value.items()}
+            if len(flat) != len(value):
+                raise InvalidValue("two keys of a dict are the same as JSON text")
+            return flat
+        items = [self.of(item, depth) for item in value]
+        # A set's order differs between processes, and equal inputs must compare equal as text.
+        return sorted(items, key=dumps) if isinstance(value, set | frozenset) else items
 
+    def _leaf(self, value: Any, depth: int) -> Any:
+        if isinstance(value, bytes | bytearray):
+            self._count(len(value))
+            return {BYTES_TAG: base64.b64encode(value).decode()}
+        if isinstance(value, Secret | SecretStr | SecretBytes):
+            raise InvalidValue(f"a {type(value).__name__} would be stored in the clear; pass a reference to the secret")
+        return self.of(value.value if isinstance(value, Enum) else to_jsonable_python(value), depth)
 
-def _flatten_container(value: Any, rich: bool, depth: int) -> Any:
-    if isinstance(value, Mapping):
-        flat = {_key(key, rich): flatten(item, rich=rich, depth=depth) for key, item in value.items()}
-        if len(flat) != len(value):
-            raise InvalidValue("two keys of a dict are the same as JSON text")
-        return flat
-    items = [flatten(item, rich=rich, depth=depth) for item in value]
-    # A set's order differs between processes, and equal inputs must compare equal as text.
-    return sorted(items, key=dumps) if isinstance(value, set | frozenset) else items
-
-
-def _flatten_leaf(value: Any, depth: int) -> Any:
-    if isinstance(value, bytes | bytearray):
-        return {BYTES_TAG: base64.b64encode(value).decode()}
-    if isinstance(value, Secret | SecretStr | SecretBytes):
-        raise InvalidValue(f"a {type(value).__name__} would be stored in the clear; pass a reference to the secret")
-    return flatten(value.value if isinstance(value, Enum) else to_jsonable_python(value), rich=True, depth=depth)
-
-
-def _key(key: Any, rich: bool) -> str:
-    if type(key) is str:
+    def _key(self, key: Any) -> str:
+        if type(key) is not str:
+            if not self._rich:
+                raise NotPlain(f"a dict with {type(key).__name__} keys is not plain JSON")
+            [key] = to_jsonable_python({key: None})
+        self._count(len(key))
         return _checked_text(key)
-    if not rich:
-        raise NotPlain(f"a dict with {type(key).__name__} keys is not plain JSON")
-    [text] = to_jsonable_python({key: None})
-    return _checked_text(text)
 
 
 def _checked_text(text: str) -> str:

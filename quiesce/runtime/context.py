@@ -16,12 +16,12 @@ from quiesce.model.codec import codec_for
 from quiesce.model.durations import Duration, positive_seconds, to_datetime
 from quiesce.model.errors import InvalidValue, UsageError
 from quiesce.model.names import check_name, derive, printable
-from quiesce.model.plain import dumps, flatten
+from quiesce.model.plain import dumps
 from quiesce.model.policies import Retry
 from quiesce.model.schedules import Firing
 from quiesce.model.statuses import Kind
 from quiesce.model.views import FiringInfo
-from quiesce.runtime import compensation, steps, waits
+from quiesce.runtime import compensation, mistakes, steps, waits
 from quiesce.runtime.actions import Action, action_of
 from quiesce.runtime.branches import CycleEnded
 from quiesce.runtime.composing import Composing, Pending
@@ -176,6 +176,8 @@ class Context(Composing, Generic[Deps]):
         """The payload of the next signal called `signal`, by default `name`. Raises WaitTimeout."""
 
         async def perform(record: Record | None) -> Any:
+            if record is None and timeout is None:
+                mistakes.warn_of_misplaced_timeout(name, signal)
             names = [check_name("a signal's name", name if signal is None else signal)]
             payload = (await waits.wait(self._cycle, name, names, timeout, record)).payload
             try:
@@ -234,7 +236,7 @@ class Context(Composing, Generic[Deps]):
         if not isinstance(done, int | float) or not isinstance(total, int | float | None):
             raise UsageError(f"ctx.progress takes numbers, not {done!r:.40} and {total!r:.40}")
         if self._cycle.takes_notes():
-            self._cycle.variables.progress(dumps(flatten({"done": done, "total": total}, rich=True)))
+            self._cycle.variables.progress(self._encode_variable("progress", {"done": done, "total": total}))
 
     def _encode_variable(self, name: str, value: object) -> str:
         what = f"the variable {check_name('the name of a variable', name)!r}"

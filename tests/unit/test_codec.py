@@ -63,6 +63,14 @@ class StrictBlob(Strict):
     data: bytes
 
 
+class Attachment(BaseModel):
+    """Its fields are named as parts of Pydantic's schema are."""
+
+    type: str = "file"
+    metadata: dict[str, bytes] = {}
+    default: list[bytes] = []
+
+
 class Stamped(BaseModel):
     day: Annotated[
         date,
@@ -158,6 +166,7 @@ TYPED = [
     (Aliased, Aliased.model_validate({"orderId": 1, "in": "x"})),
     (Strict, Strict(**STRICT)),
     (StrictBlob, StrictBlob(**STRICT, data=b"\x80")),
+    (Attachment, Attachment(metadata={"a": b"\xff"}, default=[b"\xfe"])),
     (Stamped, Stamped(day="02/01/2030")),
     (Page[Line], Page[Line](items=[Line(Decimal("1.50"), MOMENT)])),
     (RootModel[list[date]], RootModel[list[date]]([date(2030, 1, 2)])),
@@ -177,6 +186,18 @@ def test_a_typed_value_is_rebuilt_exactly(annotation, value):
     assert found == value
     assert type(found) is type(value)
     assert annotation is not Decimal or str(found) == str(value)
+
+
+@pytest.mark.parametrize(("annotation", "value"), TYPED, ids=lambda it: str(getattr(it, "__name__", "-")))
+def test_a_large_value_is_rebuilt_as_a_small_one_is(annotation, value):
+    pair = (value, "x" * 20_000)
+    assert rebuilt(tuple[annotation, str], pair) == pair
+
+
+def test_only_the_first_bad_item_of_a_large_value_is_looked_at():
+    text = '{"items": [' + "{}," * 10_000 + "{}]}"
+    with pytest.raises(InvalidValue, match=r"does not fit its type: items\.0\.price: Field required$"):
+        codec_for(Page[Line]).decode(text, "the value")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,78 @@
+"""The models and dataclasses inside a value, where Pydantic alone would not rebuild them as they were."""
+
+import dataclasses
+import operator
+from collections import deque
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pydantic import BaseModel
+
+from quiesce.model.errors import InvalidValue
+
+
+def _fields_of(value: Any) -> Iterable[str]:
+    return (
+        type(value).model_fields if isinstance(value, BaseModel) else getattr(type(value), "__dataclass_fields__", ())
+    )
+
+
+def refuse_other_class(value: Any, rebuilt: Any, what: str) -> None:
+    """Two members of a union with the same fields are the same JSON, and the first would stand in for the second."""
+    pairs: Iterable[tuple[Any, Any]] = ()
+    if _is_record(value) and _is_record(rebuilt):
+        if not isinstance(value, type(rebuilt)):
+            raise InvalidValue(
+                f"{what} holds a {type(value).__name__} that would be rebuilt as a {type(rebuilt).__name__}; "
+                'give each a field that tells them apart, such as kind: Literal["a"] = "a"'
+            )
+        pairs = ((getattr(value, name, None), getattr(rebuilt, name, None)) for name in _fields_of(rebuilt))
+    elif isinstance(value, list | tuple) and isinstance(rebuilt, list | tuple):
+        pairs = zip(value, rebuilt, strict=False)
+    elif isinstance(value, dict) and isinstance(rebuilt, dict):
+        pairs = ((item, rebuilt.get(key)) for key, item in value.items())
+    for pair in pairs:
+        refuse_other_class(*pair, what)
+
+
+def _is_record(value: Any) -> bool:
+    return isinstance(value, BaseModel) or dataclasses.is_dataclass(type(value))
+
+
+def map_tables(value: Any, change: Callable[[BaseModel], BaseModel]) -> Any:
+    """Apply `change` to each SQLModel table model inside `value`."""
+    if isinstance(value, BaseModel) and hasattr(value, "__table__"):
+        return change(value)
+    if _is_record(value):
+        for name in _fields_of(value):
+            old = getattr(value, name, None)
+            if (new := map_tables(old, change)) is not old:
+                object.__setattr__(value, name, new)
+    elif isinstance(value, list | tuple | deque):
+        items = [map_tables(item, change) for item in value]
+        if any(map(operator.is_not, items, value)):
+            return getattr(value, "_make", type(value))(items)
+    elif isinstance(value, dict):
+        for key, old in value.items():
+            if (new := map_tables(old, change)) is not old:
+                value[key] = new
+    return value
+
+
+def load_columns(row: BaseModel) -> BaseModel:
+    """A row that its session has expired would be dumped as empty."""
+    try:
+        for name in type(row).model_fields:
+            getattr(row, name)
+    except Exception as error:
+        raise InvalidValue(
+            f"the {type(row).__name__} row has expired; call session.refresh() before its session closes"
+        ) from error
+    return row
+
+
+def validate_table(row: BaseModel) -> BaseModel:
+    """A table model skips validation when it is built, so its fields would stay JSON text."""
+    given = vars(row)
+    aliases = {name: field.validation_alias for name, field in type(row).model_fields.items() if name in given}
+    return type(row).model_validate({it if isinstance(it, str) else name: given[name] for name, it in aliases.items()})
