@@ -8,7 +8,7 @@ from quiesce.admin.operations import Operations
 from quiesce.model.durations import Duration
 from quiesce.model.views import RuntimeStatus
 from quiesce.runtime.gateway import Gateway
-from quiesce.runtime.handle import PROGRAM, Handle
+from quiesce.runtime.handle import PROGRAM, Handle, submit
 from quiesce.runtime.node import Runtime
 from quiesce.runtime.workflow import Workflow, definition_of
 
@@ -47,11 +47,7 @@ class Caller(ABC):
         id: str | None = None, delay: Duration | None = None, priority: int = 0, session: Any = None,
     ) -> Handle[Any]:
         """Store an instance, or find the one with this `id`. With `session`, it commits or rolls back with that."""
-        gateway = await self._connect()
-        target = workflow if isinstance(workflow, str) else definition_of(workflow)
-        submission = gateway.prepare(target, gateway.encode_input(target, input), id=id, delay=delay, priority=priority)
-        await gateway.submit(submission, session)
-        return Handle(self._connect, submission.id, None if isinstance(target, str) else target)
+        return await submit(self._connect, workflow, input, id=id, delay=delay, priority=priority, session=session)
     # fmt: on
 
     @overload

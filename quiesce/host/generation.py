@@ -13,18 +13,17 @@ import anyio
 
 from quiesce.host.signals import relay
 from quiesce.host.wiring import Blueprint, wire
-from quiesce.model.plain import loads
 from quiesce.model.statuses import Trigger
-from quiesce.model.threads import Alarm, start_daemon
+from quiesce.model.threads import start_daemon
 from quiesce.model.views import DrainOutcome
 from quiesce.recovery.builtin import built_in
 from quiesce.recovery.loop import RecoveryLoop
 from quiesce.recovery.scanner import Scanner
+from quiesce.runtime.audit_feed import AuditFeed
 from quiesce.runtime.drain_phases import await_write
-from quiesce.runtime.followers import AuditFeed, LogLevels
+from quiesce.runtime.obedience import Obedience
 from quiesce.storage import nodes, retention, schedules
 from quiesce.storage.batch import LAST_AUDIT, Batch
-from quiesce.storage.pulse import Pulse
 from quiesce.storage.scope import Control
 from quiesce.storage.store import Store
 from quiesce.web.auth import Authenticator
@@ -58,9 +57,7 @@ class Generation:
         """Resolves once the node has drained, left its scope and lingered."""
         self.stopped.set_running_or_notify_cancel()
         self.exit_by: float | None = None
-        self._log_levels = LogLevels(store)
-        self._control_changed = Alarm()
-        self._control_version = -1
+        self._obedience = Obedience(self.runtime)
         self._stopping = threading.Lock()
         self._hurried = threading.Event()
         self._tasks: list[asyncio.Task[None]] = []
@@ -80,9 +77,9 @@ class Generation:
         runtime.monitor.control = control
         runtime.signal.subscribe(lambda reason: runtime.heartbeat.beat_now())
         runtime.drain.outcome.add_done_callback(lambda outcome: runtime.heartbeat.beat_now())
-        self._obey(control)
+        self._obedience.obey(control)
         feed = AuditFeed(store, self._blueprint.subscribers, last_audit)
-        runtime.monitor.observers[:0] = [self._observe, runtime.actions.observe, self._log_levels.observe, feed.observe]
+        runtime.monitor.observers[:0] = [self._obedience.observe, runtime.actions.observe, feed.observe]
         # A user's source has a plain task, since an anyio scope would cancel the awaits of its clean-up too.
         self._tasks = [asyncio.create_task(source.run(runtime.gateway)) for source in runtime.sources.sources]
         self._tasks.append(asyncio.create_task(self._run_loops(scanner)))
@@ -106,46 +103,11 @@ class Generation:
     async def _run_loops(self, scanner: Scanner) -> None:
         recoverables = [*built_in(self.runtime), *self._blueprint.recoverables]
         async with anyio.create_task_group() as loops:
-            loops.start_soon(_keep_running, self._keep_sources_in_step)
+            loops.start_soon(_keep_running, self._obedience.keep_sources_in_step)
             loops.start_soon(_keep_running, scanner.run)
             loops.start_soon(_keep_running, functools.partial(self.runtime.gateway.telemetry.watch, self.runtime))
             for recoverable in recoverables:
                 loops.start_soon(_keep_running, RecoveryLoop(self.runtime, recoverable).run)
-
-    def _obey(self, control: Control) -> None:
-        self.runtime.registry.holding = bool(control.pause_holds)
-        self.runtime.signal.set_paused(control.paused)
-        if control.version != self._control_version:
-            self._control_version = control.version
-            self._control_changed.ring()
-
-    def _observe(self, pulse: Pulse, began: float) -> None:
-        runtime = self.runtime
-        self._obey(pulse.control)
-        if pulse.force_request is not None:
-            request = loads(pulse.force_request)
-            runtime.drain.begin(Trigger.FORCE, request["by"], request["reason"])
-        for cycle in runtime.registry.cycles():
-            if cycle.fence in pulse.owned:
-                cycle.pausing, nudges = pulse.owned[cycle.fence]
-                if nudges > cycle.nudges:
-                    cycle.nudge(nudges)
-            elif cycle.entered < began and cycle.ending is None and not cycle.closed:
-                cycle.abandon()  # It was cancelled, or reclaimed while this node was frozen.
-        if pulse.occupied:
-            runtime.dispatcher.look_for_work()
-
-    async def _keep_sources_in_step(self) -> None:
-        """Pause and resume the sources, then tell peers which change is now in effect here."""
-        runtime, sources_paused = self.runtime, False
-        while not runtime.signal.is_draining:
-            version, paused = self._control_version, not runtime.signal.is_accepting_new_work
-            if paused != sources_paused:
-                await (runtime.sources.pause() if paused else runtime.sources.resume())
-                sources_paused = paused
-            runtime.heartbeat.node.control_version = version
-            runtime.heartbeat.beat_now()
-            await self._control_changed.wait()
 
     def begin_stop(self, trigger: Trigger, *, linger: bool = False) -> None:
         """Safe from any thread, and the same when repeated."""
@@ -192,6 +154,5 @@ class Generation:
     async def _release(self) -> None:
         runtime = self.runtime
         runtime.monitor.stop()
-        self._log_levels.restore()
         await runtime.store.threads.run(runtime.gateway.close, 0 if runtime.outage() else _CLOSING_TIME)
         self._resources.close()

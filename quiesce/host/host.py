@@ -32,9 +32,9 @@ from quiesce.model.views import AuditEntry, DrainOutcome
 from quiesce.recovery.loop import check_recoverables
 from quiesce.recovery.recoverable import Recoverable
 from quiesce.runtime.actions import Action
+from quiesce.runtime.audit_feed import Subscriber
 from quiesce.runtime.catalog import Catalog
 from quiesce.runtime.cycle import StepHook
-from quiesce.runtime.followers import Subscriber
 from quiesce.runtime.gateway import Gateway
 from quiesce.runtime.handle import PROGRAM
 from quiesce.runtime.node import Runtime

@@ -18,18 +18,19 @@ from quiesce.model.settings import Settings
 from quiesce.model.threads import Threads
 from quiesce.recovery.recoverable import Recoverable
 from quiesce.runtime.actions import Actions
+from quiesce.runtime.audit_feed import Subscriber
 from quiesce.runtime.catalog import Catalog
 from quiesce.runtime.cycle import StepHook, Surroundings
 from quiesce.runtime.dispatcher import Dispatcher
 from quiesce.runtime.drain import Drain
-from quiesce.runtime.followers import Subscriber
 from quiesce.runtime.gateway import Gateway
 from quiesce.runtime.heartbeat import Heartbeat
 from quiesce.runtime.monitor import Monitor
 from quiesce.runtime.node import Runtime
 from quiesce.runtime.quiescence import Switchboard
 from quiesce.runtime.registry import CycleRegistry
-from quiesce.runtime.sources import IngressSource, SourceRegistry
+from quiesce.runtime.source_registry import SourceRegistry
+from quiesce.runtime.sources import IngressSource
 from quiesce.runtime.telemetry import Telemetry
 from quiesce.storage.claims import Claimer
 from quiesce.storage.instance import Fence

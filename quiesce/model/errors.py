@@ -3,8 +3,11 @@
 import traceback
 from dataclasses import dataclass, field
 from datetime import timedelta
+from pathlib import Path
+from types import TracebackType
 from typing import Any, Self
 
+_PACKAGE = f"{Path(__file__).parents[1]}/"
 _MAX_MESSAGE = 8_000
 _MAX_TRACEBACK = 32_000
 
@@ -198,7 +201,7 @@ class Failure:
     def of(cls, error: BaseException) -> Self:
         error = ungrouped(error)
         try:
-            trace = "".join(traceback.format_exception(error))
+            trace = "".join(traceback.format_exception(type(error), error, _from_users_code(error.__traceback__)))
         except Exception:
             trace = ""
         calls = [cause._call for cause in _chain(error) if isinstance(cause, QuiesceError) and cause._call]
@@ -213,6 +216,14 @@ def ungrouped(error: BaseException) -> BaseException:
     while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
         error = error.exceptions[0]
     return error
+
+
+def _from_users_code(trace: TracebackType | None) -> TracebackType | None:
+    """Without the engine's frames that led there, unless there are no others."""
+    first = trace
+    while first is not None and first.tb_frame.f_code.co_filename.startswith(_PACKAGE):
+        first = first.tb_next
+    return first or trace
 
 
 def _message(error: BaseException) -> str:

@@ -56,6 +56,10 @@ def printable(text: str) -> str:
     return _FORBIDDEN.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     nearest = difflib.get_close_matches(name[:MAX_NAME], list(known), n=1, cutoff=cutoff)
     return f"; did you mean {nearest[0]}?" if nearest else ""

@@ -6,6 +6,7 @@ import time
 from typing import Any
 
 from quiesce.model.durations import Micros
+from quiesce.model.names import counted
 from quiesce.recovery.recoverable import Recoverable, RecoveryState, State
 from quiesce.runtime.node import Runtime
 from quiesce.storage import actions, nodes, retention
@@ -59,7 +60,7 @@ class DeadNodes(BuiltIn[DeadNode]):
         for node in states:
             max_crashes = self._runtime.settings.max_crashes
             if count := await self._store.write(nodes.reclaim, node.node_id, node.seen_at, max_crashes):
-                logger.warning("Reclaimed %d instances of the dead node %s", count, node.node_id)
+                logger.warning("Reclaimed %s of the dead node %s", counted(count, "instance"), node.node_id)
             self._store.database.forget_presence(node.node_id)
 
 

@@ -5,6 +5,7 @@ import contextlib
 import logging
 
 from quiesce.model.errors import DatabaseUnavailable
+from quiesce.model.names import counted
 from quiesce.model.threads import Alarm
 from quiesce.runtime.node import Runtime
 from quiesce.storage import interrupted
@@ -35,7 +36,7 @@ class Scanner:
     async def announce(self) -> None:
         """Before the first claim, which would take some of them out of the count."""
         if count := await self._runtime.store.read(interrupted.count, self._queues()):
-            logger.info("Requeueing %d interrupted instances", count)
+            logger.info("Requeueing %s", counted(count, "interrupted instance"))
 
     async def run(self) -> None:
         while True:

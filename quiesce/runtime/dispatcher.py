@@ -24,6 +24,7 @@ class Dispatcher:
         self, around: Surroundings, claimer: Claimer, signal: QuiescenceSignal, leased: Callable[[], bool]
     ) -> None:
         self.tasks: set[asyncio.Task[None]] = set()
+        """The supervisor of each cycle, until it has unwound. The event loop itself holds tasks only weakly."""
         self._around = around
         self._registry = around.registry
         self._claimer = claimer

@@ -11,7 +11,7 @@ from quiesce.runtime.cycle import Surroundings
 from quiesce.runtime.drain_phases import Outage, Phases
 from quiesce.runtime.drain_progress import DrainProgress
 from quiesce.runtime.quiescence import Switchboard
-from quiesce.runtime.sources import SourceRegistry
+from quiesce.runtime.source_registry import SourceRegistry
 from quiesce.storage import control
 from quiesce.storage.instance import Fence
 

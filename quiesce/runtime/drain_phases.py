@@ -8,12 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from quiesce.model.errors import DatabaseUnavailable
+from quiesce.model.names import counted
 from quiesce.model.statuses import Audit, DrainResult, Interruption, SourceState
 from quiesce.model.threads import call_soon
 from quiesce.model.views import DrainOutcome
 from quiesce.runtime.cycle import Surroundings
 from quiesce.runtime.drain_progress import DrainProgress
-from quiesce.runtime.sources import SHORTEST_PAUSE, SourceRegistry
+from quiesce.runtime.source_registry import SHORTEST_PAUSE, SourceRegistry
 from quiesce.storage import control
 from quiesce.storage.cycles import Ending, end_cycles
 from quiesce.storage.instance import Fence
@@ -127,7 +128,7 @@ class Phases:
         if cycles := self._registry.cycles():
             names = [f"{it.instance.workflow} {it.instance.id!r} at {it.step!r}" for it in cycles[:_NAMED_CYCLES]]
             left = max(self._drain.time_left, 0)
-            logger.info("Waiting up to %.1fs more for %d cycles: %s", left, len(cycles), ", ".join(names))
+            logger.info("Waiting up to %.1fs more for %s: %s", left, counted(len(cycles), "cycle"), ", ".join(names))
 
 
 def await_write(write: concurrent.futures.Future[Any], give_up: float, outage: Outage) -> None:

@@ -1,8 +1,6 @@
 """Checks, encodes and stores submissions and signals, for hosts, clients, routes and sources alike."""
 
 import functools
-import hashlib
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -79,7 +77,7 @@ class Gateway:
             workflow if isinstance(workflow, str) else workflow.name,
             UNBOUND if isinstance(workflow, str) else workflow.version,
             given if isinstance(workflow, str) else normal,
-            fingerprints=None if id is None else " ".join({_fingerprint(given), _fingerprint(normal)}),
+            fingerprints=None if id is None else " ".join(map(submissions.fingerprint, {given, normal})),
             delay=0 if delay is None else micros(seconds(delay)),
             priority=int(priority),
             source=source,
@@ -136,7 +134,3 @@ class Gateway:
     def close(self, timeout: float = 1) -> None:
         self.results.close()
         self.store.close(timeout)
-
-
-def _fingerprint(text: str) -> str:
-    return hashlib.sha256(json.dumps(json.loads(text), sort_keys=True).encode()).hexdigest()[:24]

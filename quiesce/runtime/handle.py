@@ -16,6 +16,7 @@ from quiesce.model.views import InstanceInfo
 from quiesce.runtime.definition import Definition
 from quiesce.runtime.gateway import Gateway, Repair
 from quiesce.runtime.variables import decode_variable
+from quiesce.runtime.workflow import definition_of
 from quiesce.storage import listing, repairs, steps
 from quiesce.storage.batch import missing_instance
 from quiesce.storage.instance import Outcome
@@ -118,3 +119,23 @@ class Handle(Generic[Result]):
 
     async def _repair(self, repair: Repair, request: repairs.Request) -> InstanceInfo:
         return await (await self._connect()).repair(repair, self.id, request)
+
+
+async def submit(
+    connect: Connect,
+    workflow: object,
+    input: object,
+    *,
+    id: str | None,
+    delay: Duration | None = None,
+    priority: int = 0,
+    source: str | None = None,
+    session: Any = None,
+) -> Handle[Any]:
+    """Store an instance of a workflow, or of the name of one, and give its handle."""
+    gateway = await connect()
+    target = workflow if isinstance(workflow, str) else definition_of(workflow)
+    given = gateway.encode_input(target, input)
+    submission = gateway.prepare(target, given, id=id, delay=delay, priority=priority, source=source)
+    await gateway.submit(submission, session)
+    return Handle(connect, submission.id, None if isinstance(target, str) else target)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection
 
 from quiesce.model.errors import DatabaseUnavailable
 from quiesce.model.threads import start_daemon
+from quiesce.runtime.log_levels import LogLevels
 from quiesce.storage.claims import Claimer
 from quiesce.storage.database import Hint
 from quiesce.storage.pulse import Pulse, take_pulse
@@ -29,6 +30,7 @@ class Monitor:
         self.control = control
         self.observers: list[Observer] = []
         self._store = store
+        self._log_levels = LogLevels(store.clock)
         self._node = node
         self._claimer = claimer
         self._error: str | None = None
@@ -55,6 +57,7 @@ class Monitor:
             self._stopped = True
             waiting, self._waiting = self._waiting, []
         self._due.set()
+        self._log_levels.restore()
         for done in waiting:
             done.set_result(None)
 
@@ -82,6 +85,8 @@ class Monitor:
                 waiting, self._waiting = self._waiting, []
             if not self._stopped:
                 self._poll()
+                # Also after a poll that failed, or a level would outlast its time while the database is away.
+                self._log_levels.apply(self.control)
             for done in waiting:
                 done.set_result(None)
             time.sleep(_SPACING)

@@ -16,7 +16,7 @@ from quiesce.runtime.heartbeat import Heartbeat
 from quiesce.runtime.monitor import Monitor
 from quiesce.runtime.quiescence import Switchboard
 from quiesce.runtime.registry import CycleRegistry
-from quiesce.runtime.sources import SourceRegistry
+from quiesce.runtime.source_registry import SourceRegistry
 from quiesce.storage.claims import Claimer
 from quiesce.storage.database import Hint
 from quiesce.storage.nodes import Node

@@ -8,8 +8,9 @@ from typing import Any
 
 from quiesce.model.durations import micros
 from quiesce.model.errors import DatabaseUnavailable, Failure, RetryAfter, ungrouped
+from quiesce.model.names import printable
 from quiesce.model.policies import retry_delay
-from quiesce.runtime import compensation
+from quiesce.runtime import compensation, mistakes
 from quiesce.runtime.calls import Calls
 from quiesce.runtime.context import Context
 from quiesce.runtime.cycle import Cycle, current_cycle
@@ -80,6 +81,7 @@ class Supervisor:
         except (AttributeError, TypeError) as error:
             if "coroutine" in Failure.of(error).message:
                 await calls.check_awaited()
+            mistakes.explain(error)
             raise
         await calls.check_awaited()
         return result
@@ -160,9 +162,8 @@ class Supervisor:
             cycle.ending, cycle.branches.gate = ending if stored else None, None
             gate.set()
         if isinstance(ending, Fault):
-            logger.warning(
-                "Instance %r of %s faulted: %r", cycle.instance.id, cycle.instance.workflow, str(ending.failure)
-            )
+            cause = printable(str(ending.failure))
+            logger.warning("Instance %r of %s faulted: %s", cycle.instance.id, cycle.instance.workflow, cause)
         return stored
 
     async def _unwind(self) -> None:

@@ -3,7 +3,7 @@
 import dataclasses
 import operator
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from sqlalchemy import Table, func, select
@@ -39,11 +39,12 @@ class Batch:
         clock: Clock,
         keys: Iterable[str] = (),
         *,
-        after: Micros = 0,
-        also: Sequence[Query] = (),
         names: Iterable[str] = (),
+        after: Micros = 0,
+        probe: Query | None = None,
+        receipt: Query | None = None,
     ) -> None:
-        """Lock `names` and `keys`, read the clock and the scope's row, and run `also`, all in one round trip."""
+        """In one round trip: run `probe` and `receipt`, lock `names` and `keys`, read the clock and the scope's row."""
         self.db = db
         self.scope = scope
         self.instances: dict[str, Instance] = {}
@@ -55,7 +56,12 @@ class Batch:
         """The cycles that ended themselves in this batch."""
         self.after_commit: list[Callable[[], None]] = []
         self.wrote = False
-        self.memo: dict[str, Any] = {}
+        self.stimuli: int | None = None
+        """How many submissions and signals the pause holds, once they have been counted."""
+        self.shed_keys: set[str] = set()
+        """The keys of removed limits whose queues this batch has already opened."""
+        self.cut_off_keys: list[str] = []
+        """The flow keys of cycles that this batch has cancelled, and that may still be running."""
         self._looked_up: set[str] = set()
         self._held: set[str] = set()
         self._inputs: dict[str, str] = {}
@@ -68,9 +74,9 @@ class Batch:
             self.serialise(name)
         wanted = list(dict.fromkeys(keys))
         locking = [(_LOCK, {"keys": wanted})] if wanted else []
-        found = db.gather(*also, *locking, (READ_CONTROL, {"scope": scope}))
-        self.also = found[: len(also)]
-        self.queues_were_empty = False
+        found = db.gather(*filter(None, (probe, receipt)), *locking, (READ_CONTROL, {"scope": scope}))
+        self.queues_were_empty = probe is not None and not found[0]
+        """With nothing stored ahead of them, this batch's submissions start without a second look at the queues."""
         self.now, self.control = clock.read(found[-1][0])
         self.last_tick = max(after, self.now - 1)
         self._looked_up.update(wanted)

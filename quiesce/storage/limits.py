@@ -183,10 +183,9 @@ def unpark_next_in_line(batch: Batch, order_key: str) -> None:
 
 def shed_keys(batch: Batch, instance: Instance) -> None:
     """A deploy removed a limit. Each instance that finds it gone frees more of those parked behind it."""
-    shed: set[str] = batch.memo.setdefault("shed", set())
     for key in filter(None, (instance.concurrency_key, instance.rate_key)):
-        if key not in shed:
-            shed.add(key)
+        if key not in batch.shed_keys:
+            batch.shed_keys.add(key)
             unpark(batch, key)
     order_key = instance.order_key
     instance.concurrency_key = instance.rate_key = instance.order_key = None
@@ -197,14 +196,14 @@ def shed_keys(batch: Batch, instance: Instance) -> None:
 
 def cut_off(batch: Batch, instance: Instance) -> None:
     """A cancelled cycle runs until its node hears of it, so it keeps its slot and its turn for that long."""
-    batch.memo.setdefault("cut off", []).extend(filter(None, (instance.concurrency_key, instance.order_key)))
+    batch.cut_off_keys += filter(None, (instance.concurrency_key, instance.order_key))
 
 
 def free_after_moves(batch: Batch, moved: list[Instance]) -> None:
     """One instance is unparked for each key. Its claim counts the free room and unparks the rest."""
     slots = {instance.concurrency_key for instance in moved if instance.concurrency_key}
     lines = {it.order_key for it in moved if it.order_key and (it.finished_at or it.turn is None)}
-    still_running = batch.memo.pop("cut off", ())
+    still_running, batch.cut_off_keys = batch.cut_off_keys, []
     if slots or lines or still_running:
         batch.serialise(LOCK)
     for key in still_running:

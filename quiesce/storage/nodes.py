@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import delete, select, update
 
 from quiesce.model.durations import Micros
-from quiesce.model.errors import Conflict, Failure
+from quiesce.model.errors import Failure
 from quiesce.model.settings import Settings
 from quiesce.model.statuses import Audit, Event, Hold, Status
 from quiesce.storage import control, lifecycle
@@ -86,14 +86,14 @@ def live_nodes(reader: Reader) -> list[Node]:
     return survey(reader, reader.database, reader.clock.now())[0]
 
 
-def _anyone_lives(batch: Batch, database: Database) -> bool:
+def anyone_lives(batch: Batch, database: Database) -> bool:
     live, lapsed = survey(batch, database, batch.now)
     return bool(live) or any(database.is_present(node.id) for node in lapsed)
 
 
 def end_session_pause(batch: Batch, database: Database) -> None:
     """A pause that is not persistent lasts only while some node lives."""
-    if batch.control.paused and not batch.control.pause_persists and not _anyone_lives(batch, database):
+    if batch.control.paused and not batch.control.pause_persists and not anyone_lives(batch, database):
         control.lift_pause(batch, Audit.PAUSE_LAPSED, "quiesce")
 
 
@@ -111,15 +111,6 @@ def join(batch: Batch, database: Database, node: Node, settings: Settings) -> Co
     node.started_at = node.seen_at = batch.now
     node.reason = "AdministrativePause" if batch.control.paused else "None"
     batch.put(nodes, _COLUMNS, dataclasses.astuple(node))
-    return batch.control
-
-
-def pause_scope(batch: Batch, database: Database, request: control.PauseRequest) -> Control:
-    """Runs alone, so no claim that missed the pause can commit after it."""
-    persists = batch.control.pause_persists or request.persists(batch.control)
-    if not persists and not _anyone_lives(batch, database):
-        raise Conflict("no node is running, so only a persistent pause would hold; ask with persist", "no-live-node")
-    control.impose_pause(batch, request)
     return batch.control
 
 

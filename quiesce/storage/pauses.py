@@ -1,5 +1,6 @@
 """An operator's pause and resume of the scope. Each runs alone."""
 
+from quiesce.model.errors import Conflict
 from quiesce.model.statuses import Audit
 from quiesce.storage import control, nodes
 from quiesce.storage.batch import Batch
@@ -8,10 +9,14 @@ from quiesce.storage.scope import Control
 
 
 def pause(batch: Batch, database: Database, request: control.PauseRequest) -> Control:
+    """No claim that missed the pause can commit after it."""
     # A session pause whose nodes all crashed is still stored, and this one must not inherit its author and reason.
     if request.persists(batch.control):
         nodes.end_session_pause(batch, database)
-    return nodes.pause_scope(batch, database, request)
+    elif not batch.control.pause_persists and not nodes.anyone_lives(batch, database):
+        raise Conflict("no node is running, so only a persistent pause would hold; ask with persist", "no-live-node")
+    control.impose_pause(batch, request)
+    return batch.control
 
 
 def resume(batch: Batch, database: Database, by: str, reason: str | None) -> Control:

@@ -83,7 +83,7 @@ def _peek(batch: Batch, key: str) -> Instance | None:
 
 def submit(submission: submissions.Submission, batch: Batch) -> Status:
     if existing := _peek(batch, key_of(batch.scope, submission.id)):
-        return submissions.check_repeat(submission, existing)
+        return submissions.check_repeat(batch, submission, existing)
     submissions.count_stimulus(batch, exactly=False)
     submissions.create(batch, submission)
     return Status.PENDING

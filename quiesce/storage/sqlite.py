@@ -1,32 +1,29 @@
 """SQLite: one writer at a time, on one machine."""
 
 import contextlib
-import fcntl
-import functools
-import itertools
-import json
 import os
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import Connection as SqlAlchemyConnection
-from sqlalchemy import Engine, NullPool, Table, create_engine
+from sqlalchemy import Engine, NullPool, create_engine
 
 from quiesce.model.errors import DatabaseUnavailable, StartupError
 from quiesce.model.names import new_id
-from quiesce.model.plain import dumps
 from quiesce.storage.database import Connection, Contention, Database, Hint, HintListener, Statements
-from quiesce.storage.statements import Row, Statement, on_conflict
+from quiesce.storage.fair_lock import FairLock
+from quiesce.storage.presence import Presence
+from quiesce.storage.sqlite_wire import SqliteConnection, SqliteStatements
+from quiesce.storage.statements import Row
 
 _OLDEST = (3, 36)
 _LOCK_WAIT = 5.0
 _BUSY_STEP = 0.02
 _WATCH_INTERVAL = 0.08
-_CHUNKS = (256, 64, 16, 4, 1)
 _BUSY = (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED, sqlite3.SQLITE_PROTOCOL)
 _AWAY = (
     sqlite3.SQLITE_FULL,
@@ -43,90 +40,6 @@ def _code(error: BaseException) -> int:
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
-class SqliteStatements(Statements):
-    def __init__(self, execute: Callable[[str, Any], list[Row]]) -> None:
-        self._execute = execute
-
-    def rows(self, statement: Statement, /, **params: Any) -> list[Row]:
-        values = {name: dumps(value) if type(value) is list else value for name, value in params.items()}
-        found = self._execute(statement.sql("sqlite"), values)
-        return json.loads(found[0][0]) if statement.packed else found
-
-    def run(self, statement: Statement, /, **params: Any) -> None:
-        self.rows(statement, **params)
-
-    def insert(self, table: Table, columns: tuple[str, ...], rows: Sequence[Row], *, replace: bool = False) -> None:
-        self._in_chunks(functools.partial(_insert_sql, table, columns, replace), rows)
-
-    def update(self, table: Table, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
-        self._in_chunks(functools.partial(_update_sql, table, columns), rows)
-
-    def _in_chunks(self, sql_for: Callable[[int], str], rows: Sequence[Row]) -> None:
-        # Unlike executemany this gives up the GIL once a chunk, and a few fixed sizes stay in the statement cache.
-        done = 0
-        for size in _CHUNKS:
-            while len(rows) - done >= size:
-                self._execute(sql_for(size), tuple(itertools.chain.from_iterable(rows[done : done + size])))
-                done += size
-
-    def serialise(self, name: str, *, shared: bool = False) -> None:
-        """A write transaction already excludes every other."""
-
-    def evict(self, node: str) -> None:
-        """No other is open while this one writes."""
-
-
-def _values(width: int, count: int) -> str:
-    return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
-
-
-@functools.cache
-def _insert_sql(table: Table, columns: tuple[str, ...], replace: bool, count: int) -> str:
-    return f"INSERT INTO {table.name} ({', '.join(columns)}) {_values(len(columns), count)}" + (
-        on_conflict(table, columns) if replace else ""
-    )
-
-
-@functools.cache
-def _update_sql(table: Table, columns: tuple[str, ...], count: int) -> str:
-    changes = ", ".join(f"{name} = new.column{number}" for number, name in enumerate(columns[1:], 2))
-    return f"UPDATE {table.name} SET {changes} FROM ({_values(len(columns), count)}) new WHERE {columns[0]} = column1"
-
-
-class SqliteConnection(SqliteStatements, Connection):
-    def __init__(self, database: "Sqlite", driver: sqlite3.Connection, timeout: float) -> None:
-        super().__init__(self._patiently)
-        self._database = database
-        self._driver = driver
-        self._timeout = timeout
-        self._turn = contextlib.ExitStack()
-
-    def _patiently(self, sql: str, params: Any) -> list[Row]:
-        return self._database.execute(self._driver, sql, params, self._timeout)
-
-    def begin(self, stretch: int = 1) -> None:
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(self._database.turn(self._timeout))
-            self._execute("BEGIN IMMEDIATE", ())
-            self._turn = stack.pop_all()
-
-    def limit_lock_waits(self, seconds: float) -> None:
-        """A write transaction has the only lock that there is."""
-
-    def commit(self) -> None:
-        self._execute("COMMIT", ())
-        self._turn.close()
-
-    def rollback(self) -> None:
-        with self._turn:
-            if self._driver.in_transaction:
-                self._execute("ROLLBACK", ())
-
-    def close(self) -> None:
-        with self._turn:
-            self._driver.close()
-
-
 class Sqlite(Database):
     dialect = "sqlite"
     answers_get_lost = False
@@ -141,6 +54,7 @@ class Sqlite(Database):
         self.path = path
         self.label = "the in-memory database" if path is None else str(path)
         self._uri = f"file:/{new_id()}?vfs=memdb" if path is None else f"{path.as_uri()}?"
+        self._presence = path and Presence(path.with_name(f"{path.name}-nodes"))
         self._turns = FairLock()
         self._turns_held: dict[int, Callable[[], None]] = {}
         self._keep_alive = self._open(create=True) if path is None else None
@@ -257,61 +171,12 @@ class Sqlite(Database):
                     seen = version
                     listener((Hint.CONTROL, Hint.ENDED, Hint.LOCK))
 
-    def _presence_file(self, node: str) -> Path | None:
-        return None if self.path is None else self.path.with_name(f"{self.path.name}-nodes") / node
-
-    @contextlib.contextmanager
-    def hold_presence(self, node: str) -> Iterator[None]:
-        with contextlib.ExitStack() as held:
-            if (path := self._presence_file(node)) is not None:
-                try:
-                    path.parent.mkdir(exist_ok=True)
-                    fcntl.flock(held.enter_context(path.open("w")), fcntl.LOCK_EX)
-                    held.callback(_remove, path)
-                except OSError:
-                    # A file without its lock would say that the node is dead. Without the file, its lease decides.
-                    _remove(path)
-            yield
+    def hold_presence(self, node: str) -> contextlib.AbstractContextManager[object]:
+        return self._presence.hold(node) if self._presence else contextlib.nullcontext()
 
     def is_present(self, node: str) -> bool | None:
-        if (path := self._presence_file(node)) is None:
-            return None
-        try:
-            with path.open() as file:
-                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
-            return True
-        except OSError:
-            # A missing file proves nothing: a container may have been given the database without this folder.
-            return None
-        return False
+        return self._presence.is_held(node) if self._presence else None
 
     def forget_presence(self, node: str) -> None:
-        if self.is_present(node) is False and (path := self._presence_file(node)):
-            _remove(path)
-
-
-def _remove(path: Path) -> None:
-    with contextlib.suppress(OSError):
-        path.unlink()
-
-
-class FairLock:
-    """A lock that a busy thread cannot take again ahead of one that waits."""
-
-    def __init__(self) -> None:
-        self._changed = threading.Condition()
-        self._line: list[object] = []
-
-    def acquire(self, timeout: float) -> bool:
-        ticket = object()
-        with self._changed:
-            self._line.append(ticket)
-            if not (first := self._changed.wait_for(lambda: self._line[0] is ticket, timeout)):
-                self._line.remove(ticket)
-            return first
-
-    def release(self) -> None:
-        with self._changed:
-            del self._line[0]
-            self._changed.notify_all()
+        if self._presence:
+            self._presence.forget(node)

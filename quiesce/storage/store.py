@@ -18,7 +18,8 @@ from quiesce.storage.instance import Outcome, key_of
 from quiesce.storage.reader import Reader
 from quiesce.storage.schema import Schema
 from quiesce.storage.scope import Clock
-from quiesce.storage.writer import Write, Writer
+from quiesce.storage.write_queue import Write
+from quiesce.storage.writer import Writer
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")

@@ -1,5 +1,7 @@
 """Making instances, and the back-pressure of a pause."""
 
+import hashlib
+import json
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -22,9 +24,14 @@ _submitted = select(func.count()).where(
     _i.parent.is_(None),
 )
 _signalled = select(func.count()).where(
-    _s.scope == param("scope"), _s.position >= param("since"), _s.buffered_at.is_not(None), _s.consumed_at.is_(None)
+    _s.scope == param("scope"),
+    _s.position >= param("since"),
+    _s.buffered_at.is_not(None),
+    _s.consumed_at.is_(None),
+    select(_i.finished_at).where(_i.key == _s.instance).correlate(signals).scalar_subquery().is_(None),
 )
 STIMULI = Statement(select(_submitted.scalar_subquery() + _signalled.scalar_subquery()))
+_INPUT = Statement(select(_i.input).where(_i.key == param("key")))
 
 
 class FlowKeys(NamedTuple):
@@ -54,19 +61,27 @@ class Submission:
 def submit(batch: Batch, submission: Submission) -> Status:
     """Make the instance unless its id exists, and give its status."""
     if submission.fingerprints and (existing := batch.find(key_of(batch.scope, submission.id))):
-        return check_repeat(submission, existing)
+        return check_repeat(batch, submission, existing)
     count_stimulus(batch)
     create(batch, submission)
     return Status.PENDING
 
 
-def check_repeat(submission: Submission, existing: Instance) -> Status:
+def check_repeat(batch: Batch, submission: Submission, existing: Instance) -> Status:
     if existing.workflow != submission.workflow:
         raise Conflict(f"the id {existing.id!r} belongs to an instance of {existing.workflow!r}", "id-conflict")
+    known = existing.fingerprints
+    if known is None and existing.epoch == 0:
+        # Generated ids are seldom submitted again, so their inputs are hashed only now, unless a restart replaced them.
+        known = fingerprint(batch.value(_INPUT, key=existing.key))
     # Either hash will do: a default such as uuid4 makes equal bodies differ once stored.
-    if existing.fingerprints and set(existing.fingerprints.split()).isdisjoint((submission.fingerprints or "").split()):
+    if known and set(known.split()).isdisjoint((submission.fingerprints or "").split()):
         raise Conflict(f"the instance {existing.id!r} was submitted with another input", "id-conflict")
     return Status(existing.status)
+
+
+def fingerprint(input: str) -> str:
+    return hashlib.sha256(json.dumps(json.loads(input), sort_keys=True).encode()).hexdigest()[:24]
 
 
 def create(batch: Batch, submission: Submission) -> Instance:
@@ -99,12 +114,12 @@ def count_stimulus(batch: Batch, *, exactly: bool = True) -> None:
     control = batch.control
     if not control.paused or control.stimulus_limit is None:
         return
-    if "stimuli" not in batch.memo:
+    if batch.stimuli is None:
         if exactly:
             batch.serialise("stimuli")
-        batch.memo["stimuli"] = batch.value(STIMULI, since=control.paused_at)
-    if batch.memo["stimuli"] >= control.stimulus_limit:
+        batch.stimuli = int(batch.value(STIMULI, since=control.paused_at))
+    if batch.stimuli >= control.stimulus_limit:
         raise StimulusQueueOverflow(
             f"the scope is paused and holds max_paused_stimuli ({control.stimulus_limit}) submissions and signals"
         )
-    batch.memo["stimuli"] += 1
+    batch.stimuli += 1

@@ -4,28 +4,24 @@ import contextlib
 import functools
 import itertools
 import logging
-import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import text
-
 from quiesce.model.errors import DatabaseUnavailable, QuiesceError
-from quiesce.model.names import new_id
-from quiesce.model.threads import Answer, resolve_all
+from quiesce.model.threads import Answer, resolve_all, start_daemon
 from quiesce.storage import consequences, shortcut, submissions
 from quiesce.storage.batch import Batch
 from quiesce.storage.database import Connection, Contention, Database
 from quiesce.storage.instance import Fenced
+from quiesce.storage.receipts import Receipts
 from quiesce.storage.scope import Clock
-from quiesce.storage.statements import Query, Statement
+from quiesce.storage.statements import Query
+from quiesce.storage.write_queue import Write, WriteQueue
 
 logger = logging.getLogger("quiesce")
 
-_MAX_WRITES = 1_000
 _PATIENCE = 30.0
 _LONGEST_RETRY_DELAY = 0.25
 _SLOW_FAILURE = 1.0
@@ -33,32 +29,12 @@ _SILENCE = 5.0
 _LONGEST_STRETCH = 8
 _LATE_LOCK_WAIT = 0.05
 _LONGEST_LATE_LOCK_WAIT = 3.0
-_RECEIPT = "INSERT INTO quiesce_receipts (writer, batch, at) VALUES (:writer, :batch, :at) ON CONFLICT (writer) DO "
-_SIGN = Statement(text(_RECEIPT + "UPDATE SET batch = excluded.batch, at = excluded.at"), hot=True)
-# An upsert, not a read: it waits for the doubtful transaction to end, even if that one made the row.
-_LAST_SIGNED = Statement(text(_RECEIPT + "UPDATE SET at = excluded.at RETURNING batch"))
-
-
-@dataclass(slots=True)
-class Write:
-    """An operation may run more than once, and raises QuiesceError or Fenced only before it changes anything."""
-
-    operation: Callable[..., Any]
-    args: tuple[Any, ...]
-    answer: Answer
-    locks: Sequence[str] = ()
-    alone: bool = False
-    """Run with every other write of the scope excluded, on every node."""
-    patient: bool = False
-    """Wait out an outage instead of failing."""
-    queued_at: float = field(default_factory=time.monotonic)
 
 
 @dataclass(slots=True)
 class _Attempt:
     batch: Batch
     outcomes: list[tuple[Answer, Any]]
-    number: int
 
 
 @dataclass(slots=True)
@@ -85,66 +61,37 @@ class Writer:
         self._scope = scope
         self._clock = clock
         self._committed = committed
-        self._id = new_id()
-        self._number = 0
+        self._receipts = Receipts(clock)
         self._last_tick = 0
         self._connection: Connection | None = None
         self._doubtful: _Attempt | None = None
-        self._queue: deque[Write] = deque()
-        self._changed = threading.Condition(threading.Lock())
-        self._poked = False
-        self._closed = False
-        self._thread = threading.Thread(target=self._run, name="quiesce-writer", daemon=True)
-        self._thread.start()
+        self._queue = WriteQueue()
+        self._thread = start_daemon("writer", self._run)
 
     def submit(self, write: Write) -> None:
-        with self._changed:
-            if self._closed:
-                raise self._closed_error()
-            self._queue.append(write)
-            self._changed.notify()
+        if not self._queue.put(write):
+            raise DatabaseUnavailable(f"the connection to {self._database.label} has been closed")
 
     def poke(self) -> None:
         """Run a batch for the sake of its claim."""
-        with self._changed:
-            self._poked = True
-            self._changed.notify()
+        self._queue.poke()
 
     def stuck_on(self) -> str | None:
         """Why writes are waiting, if they are."""
         return self._stuck_on
 
     def close(self, timeout: float) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify()
+        self._queue.close()
         self._thread.join(timeout)
 
-    def _closed_error(self) -> DatabaseUnavailable:
-        return DatabaseUnavailable(f"the connection to {self._database.label} has been closed")
-
     def _run(self) -> None:
-        while (taken := self._take()) is not None:
+        while (taken := self._queue.take()) is not None:
             writes, poked = taken
             writes = writes if poked else self._take_shortcut(writes)
             if writes or poked:
                 self._write(writes, claim=True)
             self._stuck_on, self._lessons = None, _Lessons()
         self._disconnect()
-
-    def _take(self) -> tuple[list[Write], bool] | None:
-        with self._changed:
-            while not (self._queue or self._poked):
-                if self._closed:
-                    return None
-                self._changed.wait()
-            poked, self._poked = self._poked, False
-            writes: list[Write] = []
-            while self._queue and len(writes) < _MAX_WRITES and not (writes and self._queue[0].alone):
-                writes.append(self._queue.popleft())
-                if writes[-1].alone:
-                    break
-            return writes, poked
 
     def _take_shortcut(self, writes: list[Write]) -> list[Write]:
         """Returns the writes that are still to be made."""
@@ -170,7 +117,8 @@ class Writer:
                 for half in (writes[: len(writes) // 2], writes[len(writes) // 2 :]):
                     if half:
                         self._write(half, claim=False)
-                self._poked |= claim
+                if claim:
+                    self.poke()
             elif again:
                 # A unique key that a peer took a moment ago is visible now.
                 self._write(writes, claim=claim, again=False)
@@ -188,7 +136,7 @@ class Writer:
             except DatabaseUnavailable as error:
                 lessons.failures += 1
                 self._recover(writes, error, time.monotonic() - began)
-                if self._closed or not (writes or self._doubtful):
+                if self._queue.closed or not (writes or self._doubtful):
                     self._doubtful = None
                     resolve_all([(write.answer, error) for write in writes])
                     return
@@ -212,37 +160,27 @@ class Writer:
             logger.warning("Writes are waiting: %s", error)
         self._stuck_on = str(error) if is_away else None
         self._has_warned |= is_away
-        self._refuse_impatient(writes, error, too_old=time.monotonic() - (0 if is_away else _PATIENCE))
-
-    def _refuse_impatient(self, writes: list[Write], error: DatabaseUnavailable, too_old: float) -> None:
-        refused: list[Write] = []
-        with self._changed:
-            for waiting in (writes, self._queue):
-                kept: list[Write] = []
-                for write in waiting:
-                    (kept if write.patient or write.queued_at > too_old else refused).append(write)
-                waiting.clear()
-                waiting.extend(kept)
+        refused = self._queue.remove_impatient(writes, time.monotonic() - (0 if is_away else _PATIENCE))
         resolve_all([(write.answer, DatabaseUnavailable(str(error))) for write in refused])
 
     def _attempt(self, writes: list[Write], claim: bool) -> _Attempt:
         db = self._begin()
         db.serialise(self._scope, shared=not any(write.alone for write in writes))
-        self._number += 1
-        receipt = [(_SIGN, self._receipt(self._number))] if self._database.answers_get_lost else []
-        # With nothing stored ahead of them, submissions can start without a second look at the queues.
-        probe = [self.probe] if self.probe and any(write.operation is submissions.submit for write in writes) else []
         lessons = self._lessons
-        keys = [*lessons.keys, *(key for write in writes for key in write.locks)]
+        has_submissions = any(write.operation is submissions.submit for write in writes)
         batch = Batch(
-            db, self._scope, self._clock, keys, after=self._last_tick, also=probe + receipt, names=lessons.names
+            *(db, self._scope, self._clock),
+            keys=[*lessons.keys, *(key for write in writes for key in write.locks)],
+            names=lessons.names,
+            after=self._last_tick,
+            probe=self.probe if has_submissions else None,
+            receipt=self._receipts.sign_next() if self._database.answers_get_lost else None,
         )
-        batch.queues_were_empty = bool(probe) and not batch.also[0]
         # Those locks were taken in one order, and later ones cannot be. The server needs a second to see a deadlock,
         # so the batch gives way long before, and its next attempt takes at the start all that this one wanted.
         db.limit_lock_waits(lessons.late_lock_wait)
         lessons.names, lessons.keys = batch.locks_wanted()
-        attempt = _Attempt(batch, [(write.answer, _apply(write, batch)) for write in writes], self._number)
+        attempt = _Attempt(batch, [(write.answer, _apply(write, batch)) for write in writes])
         consequences.settle(batch)
         if claim and self.claim is not None:
             self.claim(batch)
@@ -264,19 +202,14 @@ class Writer:
         if (attempt := self._doubtful) is None:
             return None
         try:
-            db = self._begin()
-            signed = db.value(_LAST_SIGNED, **self._receipt(0))
-            db.commit()
+            is_committed = self._receipts.is_last_committed(self._begin())
         except DatabaseUnavailable:
             raise
         except Exception as error:
             # Taken for bad data, it would halve the batch and write again what may be stored already.
             raise DatabaseUnavailable(f"cannot learn whether a commit reached {self._database.label}") from error
         self._doubtful = None
-        return attempt if signed == attempt.number else None
-
-    def _receipt(self, number: int) -> dict[str, Any]:
-        return {"writer": self._id, "batch": number, "at": self._clock.now()}
+        return attempt if is_committed else None
 
     def _begin(self) -> Connection:
         self._connection = self._connection or self._database.connect(timeout=self._database.write_timeout)

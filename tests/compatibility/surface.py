@@ -51,6 +51,7 @@ def _python(name, thing):
 
 
 _MADE_BY_QUIESCE = {"Call", "Child", "Context", "Handle", "Intake", "QuiescenceSignal", "SyncHandle", "Workflow"}
+_MADE_BY_QUIESCE |= {"Action", "BrokerMessage", "DrillReport", "Finding", "MemberReport", "StageReport"}
 
 
 def _is_public(base):

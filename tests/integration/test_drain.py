@@ -301,7 +301,7 @@ async def test_the_next_start_resumes_every_interrupted_instance(database_url, c
         events = [entry["event"] for entry in await log_of(host, ids[-1])]
     assert events[2:] == ["WorkflowInterrupted", "WorkflowRequeued", "ExecutionStarted", "WorkflowFinished"]
     assert Counter(step for step, _ in work.begun) == {"before": count, "gate": 2 * count, "after": count}
-    assert f"Requeueing {count} interrupted instances" in caplog.text
+    assert f"Requeueing {count} interrupted instance" in caplog.text
 
 
 async def test_interrupted_work_goes_first_a_few_at_a_time_and_readiness_does_not_wait(database_url):

@@ -81,14 +81,14 @@ async def test_a_transaction_commits_once(database_url, proxy, committed):
 
 async def test_doubt_survives_a_failure_to_settle_it(database_url, proxy, committed, monkeypatch):
     with open_store(proxy.url) as store:
-        failures, receipt = [ValueError("an error of no known kind")] * 3, store.writer._receipt
+        failures, ask = [ValueError("an error of no known kind")] * 3, store.writer._receipts.is_last_committed
 
-        def failing_receipt(number):
-            if number == 0 and failures:
+        def fail_to_ask(db):
+            if failures:
                 raise failures.pop()
-            return receipt(number)
+            return ask(db)
 
-        monkeypatch.setattr(store.writer, "_receipt", failing_receipt)
+        monkeypatch.setattr(store.writer._receipts, "is_last_committed", fail_to_ask)
         with one_batch(store):
             proxy.cut_commit("WorkflowSubmitted", committed=committed)
             writes = [store.enqueue(submit, Submission(f"id-{n}", "job", 1, "null")) for n in range(4)]

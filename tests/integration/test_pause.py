@@ -129,6 +129,18 @@ async def test_hold_stops_a_peers_cycles_at_the_next_step_boundary(shop, unnotif
         assert [it["payload"]["hold"] for it in await audited(web, "RuntimePauseRequested")] == [False, True]
 
 
+async def test_what_is_cancelled_leaves_the_queue(shop):
+    async with shop.host() as host:
+        await reaches(waiting := await host.submit("approval"), "Suspended")
+        await host.pause()
+        await waiting.signal("approved")
+        submitted = await host.submit("quick")
+        assert (await host.status()).stimulus_queue_depth == 2
+        await waiting.cancel()
+        await submitted.cancel()
+        assert (await host.status()).stimulus_queue_depth == 0
+
+
 async def test_what_a_pause_stored_runs_in_the_order_accepted(shop):
     async with shop.host(max_cycles=1) as host, Client(shop.database_url) as client:
         for id in "xyz":

@@ -2,7 +2,9 @@ import logging
 
 import pytest
 
+from quiesce import DatabaseUnavailable
 from quiesce.admin import operations
+from quiesce.runtime import monitor
 from tests.support.hosts import admin, advance, reaches
 from tests.support.operating import Shop, audited, lose_notifications, refusal
 from tests.support.waiting import eventually
@@ -147,3 +149,17 @@ async def test_a_log_level_reaches_every_node_and_goes_back(shop):
         await admin(other, "POST", "log-level", {"logger": target.name, "level": "warn"})
         assert target.level == logging.WARNING
     assert target.level == logging.ERROR
+
+
+async def test_a_log_level_goes_back_while_the_database_is_away(shop, monkeypatch):
+    def fail(*args):
+        raise DatabaseUnavailable("away")
+
+    target = logging.getLogger("shop.refunds")
+    async with shop.host() as host:
+        await admin(host, "POST", "log-level", {"logger": target.name, "level": "debug", "for": "1m"})
+        monkeypatch.setattr(monitor, "take_pulse", fail)
+        await eventually(lambda: host._node().monitor.error)
+        assert target.level == logging.DEBUG
+        advance("1m", host)
+        await eventually(lambda: target.level == logging.NOTSET)

@@ -2,6 +2,8 @@
 
 import asyncio
 import itertools
+import subprocess
+import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
@@ -60,6 +62,14 @@ async def test_an_id_that_exists_gives_that_instance_or_a_conflict(database_url)
 
 
 @only_sqlite
+async def test_a_generated_id_is_guarded_as_a_chosen_one_is(database_url):
+    async with make_host(database_url, fulfil) as host:
+        id = (await host.submit(fulfil, Order(count=1))).id
+        assert (await host.submit("fulfil", {"count": 1}, id=id)).id == id
+        with pytest.raises(Conflict, match="another input"):
+            await host.submit(fulfil, Order(count=2), id=id)
+
+
 async def test_ids_are_checked_and_generated_ones_are_uuid7(database_url):
     async with make_host(database_url, fulfil) as host:
         assert uuid.UUID((await host.submit(fulfil, Order(count=1))).id).version == 7
@@ -263,3 +273,40 @@ def test_a_client_creates_no_database(tmp_path):
     with pytest.raises(QuiesceError, match="quiesce migrate"):
         SyncClient(f"sqlite:///{tmp_path}/missing.db").submit("report")
     assert not list(tmp_path.iterdir())
+
+
+FORKING = """
+import os, sys
+from quiesce import SyncClient
+
+client = SyncClient(sys.argv[1])
+client.submit("other", {"count": 1}, id="before")
+if (pid := os.fork()) == 0:
+    client.submit("other", {"count": 1}, id="child")
+    sys.exit()
+assert os.waitpid(pid, 0)[1] == 0
+client.submit("other", {"count": 1}, id="after")
+"""
+
+
+async def test_a_client_works_on_both_sides_of_a_fork(database_url):
+    async with make_host(database_url, other) as host:
+        await asyncio.to_thread(subprocess.run, [sys.executable, "-c", FORKING, database_url], check=True)
+        assert [(await failure(host.handle(id))).error_type for id in ("before", "child", "after")] == ["KeyError"] * 3
+
+
+async def test_the_result_after_a_retry_is_the_new_one(database_url):
+    runs = itertools.count()
+
+    @workflow
+    async def flaky(ctx: Context) -> None:
+        raise KeyError(next(runs))
+
+    async with make_host(database_url, flaky) as host, Client(database_url) as client:
+        await host.submit(flaky, id="one")
+        for number, caller in enumerate([host, client] * 10):
+            # A second waiter keeps reads of the old outcome in flight.
+            bystander = asyncio.ensure_future(failure(caller.handle("one")))
+            assert (await failure(caller.handle("one"))).message == str(number)
+            await caller.handle("one").retry()
+            await bystander

@@ -1,14 +1,11 @@
-"""What a node does about the scope's audit log and its timed log levels."""
+"""Hands each new audit entry to the host's subscribers, whichever process wrote it."""
 
 import asyncio
 import inspect
 import logging
-import threading
 from collections.abc import Callable
-from typing import ClassVar
 
 from quiesce.model.errors import DatabaseUnavailable
-from quiesce.model.plain import loads
 from quiesce.model.threads import call_soon
 from quiesce.model.views import AuditEntry
 from quiesce.storage import listing
@@ -22,8 +19,6 @@ _PAGE = 1_000
 
 
 class AuditFeed:
-    """Hands each new audit entry to the host's subscribers, whichever process wrote it."""
-
     def __init__(self, store: Store, subscribers: list[Subscriber], after: int) -> None:
         self._store = store
         self._subscribers = subscribers
@@ -57,39 +52,3 @@ async def _notify(subscriber: Subscriber, entry: AuditEntry) -> None:
             await result
     except (Exception, SystemExit):
         logger.exception("A subscriber failed on %s", entry.event)
-
-
-class LogLevels:
-    """Applies the levels that operators have set, and puts the old ones back when their time is up."""
-
-    # Loggers belong to the process, so its hosts must agree on which level was the old one.
-    _originals: ClassVar[dict[str, int]] = {}
-    _wanted: ClassVar[dict["LogLevels", dict[str, str]]] = {}
-    _changing = threading.Lock()
-
-    def __init__(self, store: Store) -> None:
-        self._clock = store.clock
-        self._stopped = False
-
-    def observe(self, pulse: Pulse, began: float) -> None:
-        now = self._clock.now()
-        self._want({name: level for name, (level, until) in loads(pulse.control.log_levels).items() if until > now})
-
-    def restore(self) -> None:
-        self._stopped = True
-        self._want({})
-
-    def _want(self, own: dict[str, str]) -> None:
-        with self._changing:
-            if own and not self._stopped:
-                self._wanted[self] = own
-            else:
-                self._wanted.pop(self, None)
-            levels = {name: level for each in self._wanted.values() for name, level in each.items()}
-            for name in self._originals.keys() - levels.keys():
-                logging.getLogger(name).setLevel(self._originals.pop(name))
-            for name, level in levels.items():
-                target = logging.getLogger(name)
-                self._originals.setdefault(name, target.level)
-                if logging.getLevelName(target.level) != level:
-                    target.setLevel(level)

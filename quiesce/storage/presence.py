@@ -1,0 +1,44 @@
+"""Which nodes of this machine are alive: each locks a file, and the system frees the lock when its process dies."""
+
+import contextlib
+import fcntl
+from collections.abc import Iterator
+from pathlib import Path
+
+
+class Presence:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    @contextlib.contextmanager
+    def hold(self, node: str) -> Iterator[None]:
+        path = self._folder / node
+        with contextlib.ExitStack() as held:
+            try:
+                self._folder.mkdir(exist_ok=True)
+                fcntl.flock(held.enter_context(path.open("w")), fcntl.LOCK_EX)
+                held.callback(_remove, path)
+            except OSError:
+                # A file without its lock would say that the node is dead. Without the file, its lease decides.
+                _remove(path)
+            yield
+
+    def is_held(self, node: str) -> bool | None:
+        try:
+            with (self._folder / node).open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except OSError:
+            # A missing file proves nothing: a container may have been given the database without this folder.
+            return None
+        return False
+
+    def forget(self, node: str) -> None:
+        if self.is_held(node) is False:
+            _remove(self._folder / node)
+
+
+def _remove(path: Path) -> None:
+    with contextlib.suppress(OSError):
+        path.unlink()

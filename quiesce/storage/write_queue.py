@@ -1,0 +1,83 @@
+"""The writes that wait for the writer."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from quiesce.model.threads import Answer
+
+_MAX_WRITES = 1_000
+
+
+@dataclass(slots=True)
+class Write:
+    """An operation may run more than once, and raises QuiesceError or Fenced only before it changes anything."""
+
+    operation: Callable[..., Any]
+    args: tuple[Any, ...]
+    answer: Answer
+    locks: Sequence[str] = ()
+    alone: bool = False
+    """Run with every other write of the scope excluded, on every node."""
+    patient: bool = False
+    """Wait out an outage instead of failing."""
+    queued_at: float = field(default_factory=time.monotonic)
+
+
+class WriteQueue:
+    def __init__(self) -> None:
+        self.closed = False
+        self._writes: deque[Write] = deque()
+        self._changed = threading.Condition(threading.Lock())
+        self._poked = False
+
+    def __len__(self) -> int:
+        return len(self._writes)
+
+    def put(self, write: Write) -> bool:
+        """False once it is closed."""
+        with self._changed:
+            if not self.closed:
+                self._writes.append(write)
+                self._changed.notify()
+            return not self.closed
+
+    def poke(self) -> None:
+        with self._changed:
+            self._poked = True
+            self._changed.notify()
+
+    def close(self) -> None:
+        with self._changed:
+            self.closed = True
+            self._changed.notify()
+
+    def take(self) -> tuple[list[Write], bool] | None:
+        """Wait for the next batch's writes, and say whether it was poked. None when it is closed and empty."""
+        with self._changed:
+            while not (self._writes or self._poked):
+                if self.closed:
+                    return None
+                self._changed.wait()
+            poked, self._poked = self._poked, False
+            writes: list[Write] = []
+            while self._writes and len(writes) < _MAX_WRITES and not (writes and self._writes[0].alone):
+                writes.append(self._writes.popleft())
+                if writes[-1].alone:
+                    break
+            return writes, poked
+
+    def remove_impatient(self, taken: list[Write], queued_before: float) -> list[Write]:
+        """From the queue, and from the writes already `taken` out of it."""
+        removed: list[Write] = []
+        with self._changed:
+            for waiting in (taken, self._writes):
+                kept: list[Write] = []
+                for write in waiting:
+                    (kept if write.patient or write.queued_at > queued_before else removed).append(write)
+                waiting.clear()
+                waiting.extend(kept)
+        return removed
