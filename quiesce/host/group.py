@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import logging
 from collections.abc import AsyncIterator, Mapping
 from typing import Any, Self
@@ -34,6 +35,8 @@ class HostGroup:
             raise UsageError("each prefix of a HostGroup must differ from the others, and have a Host of its own")
         self._changing = {prefix: asyncio.Lock() for prefix in self._hosts}
         self._is_running = False
+        self._context = contextvars.Context()
+        self._reloads: set[asyncio.Task[DrainOutcome | None]] = set()
         mounts = [Mount(prefix, self._hosts[prefix]) for prefix in sorted(self._hosts, key=len, reverse=True)]
         health = [] if "" in self._hosts else health_routes(self._readiness)
         self._app = Starlette(routes=[*health, *mounts], exception_handlers=HANDLERS)
@@ -64,7 +67,7 @@ class HostGroup:
             for host in self._hosts.values():
                 await started.enter_async_context(host)
             started.pop_all()
-        self._is_running = True
+        self._is_running, self._context = True, contextvars.copy_context()
         self._warn_of_shared_scopes()
         return self
 
@@ -89,8 +92,17 @@ class HostGroup:
 
     async def reload(self, prefix: str) -> DrainOutcome | None:
         """Drain one host and start its next generation, while the others go on. Returns the drain's outcome."""
-        if (host := self._hosts.get(prefix := _normal(prefix))) is None:
+        if (prefix := _normal(prefix)) not in self._hosts:
             raise NotFound(f"no host has the prefix {prefix!r}{suggestion(prefix, self._hosts)}")
+        # A caller that is cancelled, by this very drain perhaps, must not leave the host stopped. Nor may the next
+        # generation inherit the context of a request or a step.
+        reloading = asyncio.create_task(self._reload(prefix), context=self._context.copy())
+        self._reloads.add(reloading)
+        reloading.add_done_callback(self._reloads.discard)
+        return await asyncio.shield(reloading)
+
+    async def _reload(self, prefix: str) -> DrainOutcome | None:
+        host = self._hosts[prefix]
         async with self._changing[prefix]:
             if not self._is_running:
                 raise Conflict("the group is not running")

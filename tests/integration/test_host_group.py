@@ -79,3 +79,18 @@ async def test_a_host_that_cannot_start_stops_those_before_it(tmp_path):
 async def test_hosts_that_share_a_scope_are_warned_of(tmp_path, caplog):
     async with HostGroup({prefix: make_host(f"sqlite:///{tmp_path}/q.db") for prefix in ("/a", "/b")}):
         assert "'/a' and '/b' share the scope 'default'" in caplog.text
+
+
+async def test_a_reload_outlives_a_caller_that_its_own_drain_cancels():
+    @workflow
+    async def reload_own_host(ctx: Context) -> int:
+        if ctx.execution == 1:
+            await ctx.step("reload", group.reload, "/acme")
+        return ctx.execution
+
+    host = make_host("sqlite://", reload_own_host)
+    async with HostGroup({"/acme": host}) as group:
+        first = host.quiescence
+        handle = await host.submit(reload_own_host)
+        await eventually(lambda: host._serving is not None and host.quiescence is not first, "the next generation")
+        assert await handle.result() == 2
