@@ -19,7 +19,12 @@ _COMMANDS += [submit, instances, workflows, schedules]
     "quiesce",
     cls=Commands,
     commands=_COMMANDS,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 110,
+        # So that a setting's own name serves as its flag.
+        "token_normalize_func": lambda word: word.strip().lower().replace("_", "-"),
+    },
     epilog=example("demo", "serve app:host", "instances list --status faulted"),
 )
 @click.version_option(package_name="quiesce")

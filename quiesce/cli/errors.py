@@ -59,12 +59,23 @@ def _in_one_line() -> Iterator[None]:
         # Python flushes again at exit, and would complain then.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         raise click.exceptions.Exit(Exit.PIPE_CLOSED) from None
+    except OSError as error:
+        raise failure(str(error), Exit.FAILED) from None
 
 
 class Commands(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _in_one_line():
             return super().parse_args(ctx, args)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        word = args[0].lower()
+        meant = [f"'{name} {word}'" for name, it in self.commands.items() if word in getattr(it, "commands", ())]
+        if meant and word not in self.commands:
+            ctx.fail(f"No such command {word!r}. Did you mean {' or '.join(meant)}?")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         with _in_one_line():

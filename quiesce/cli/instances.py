@@ -53,7 +53,8 @@ _optional_id_argument = click.argument("instance", metavar="[ID]", required=Fals
 @on_database
 async def submit(operations: Operations, output: Output, value: str | None, input: str | None, **flags: Any) -> None:
     """Start a workflow, and print the instance's id."""
-    asked = request(requests.Submit, flags | {"input": json_argument("input", value, input)})
+    given = json_argument("input", value, input, operations._gateway.settings.max_payload)
+    asked = request(requests.Submit, flags | {"input": given})
     workflows = (await read_pages(operations.workflows, {"every_page": True})).items
     accepted = await operations.submit(asked)
     output.answer(accepted, accepted.id)
@@ -145,7 +146,8 @@ async def signal(
     **flags: Any,
 ) -> None:
     """Send a signal to an instance."""
-    accepted = await operations.signal(instance, name, json_argument("payload", value, payload), **flags)
+    given = json_argument("payload", value, payload, operations._gateway.settings.max_payload)
+    accepted = await operations.signal(instance, name, given, **flags)
     output.answer(accepted, f"Sent {name} to {instance}.")
 
 

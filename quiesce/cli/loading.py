@@ -1,55 +1,21 @@
-"""Finds the host that `module:name` stands for, and reads env files."""
+"""Finds the host that `module:name` stands for."""
 
-import codecs
 import functools
 import importlib
-import io
+import inspect
 import os
 import sys
 import traceback
 from pathlib import Path
 from types import ModuleType
 
-from dotenv import dotenv_values
-from dotenv.parser import parse_stream
-
 from quiesce.host.group import HostGroup
 from quiesce.host.host import Host
 from quiesce.model.errors import Failure, QuiesceError, StartupError, UsageError
 from quiesce.model.names import suggestion
-from quiesce.model.settings import PREFIX
+from quiesce.runtime.workflow import Workflow
 
 _PACKAGE = str(Path(__file__).parents[1]) + os.sep
-
-
-def load_env_file(path: Path) -> None:
-    """Variables that are already set win."""
-    text = _read_text(path)
-    for line in parse_stream(io.StringIO(text)):
-        if line.error or "\0" in line.original.string:
-            # The line itself is not shown, since it may hold a secret.
-            blank_lines = line.original.string[: -len(line.original.string.lstrip()) or None].count("\n")
-            raise UsageError(
-                f"{path}, line {line.original.line + blank_lines}: expected NAME=value, with closed quotes"
-            )
-    # A setting's variable is read in any letter case, so the file's spelling must not shadow the environment's.
-    settings = {name.upper() for name in os.environ if name.upper().startswith(PREFIX)}
-    for name, value in dotenv_values(stream=io.StringIO(text)).items():
-        if value is not None and name.upper() not in settings:
-            os.environ.setdefault(name, value)
-
-
-def _read_text(path: Path) -> str:
-    try:
-        raw = path.read_bytes()
-        # Windows PowerShell writes UTF-16.
-        text = raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        number = raw.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"{path}, line {number}: not UTF-8 text; save the file as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def load_app(target: str) -> Host | HostGroup:
@@ -57,18 +23,30 @@ def load_app(target: str) -> Host | HostGroup:
     place, _, attribute = (part.strip() for part in target.partition(":"))
     module = _import(_locate(place, target))
     found = {name: value for name, value in vars(module).items() if isinstance(value, Host | HostGroup)}
-    attribute = attribute or (next(iter(found)) if len(found) == 1 else "host")
+    groups = [name for name, value in found.items() if isinstance(value, HostGroup)]
+    candidates = ["host"] if "host" in found else groups or list(found)
+    attribute = attribute or (candidates[0] if len(candidates) == 1 else "host")
+    name, hint = f"{module.__name__}:{attribute}", suggestion(attribute, found, 0)
     try:
         app = functools.reduce(getattr, attribute.split("."), module)
     except AttributeError:
-        advice = suggestion(attribute, found, 0) or f", and {module.__name__} has no Host or HostGroup"
-        raise UsageError(f"{module.__name__}:{attribute} does not exist{advice}") from None
-    if not isinstance(app, Host | HostGroup):
-        advice = suggestion(attribute, found, 0)
-        if hasattr(app, "mount"):
-            advice = f"; run an app that mounts a host with `uvicorn {module.__name__}:{attribute}`"
-        raise UsageError(f"{module.__name__}:{attribute} is a {type(app).__name__}, not a Host or HostGroup{advice}")
-    return app
+        raise UsageError(f"{name} does not exist{hint or _lacks_a_host(module)}") from None
+    if isinstance(app, Host | HostGroup):
+        return app
+    if hasattr(app, "mount"):
+        hint = f"; run an app that mounts a host with `uvicorn {name}`"
+    elif isinstance(app, Workflow):
+        hint = hint or f"; add `host = Host([{attribute}])`, and serve {module.__name__}:host"
+    elif inspect.isfunction(app):
+        hint = hint or f"; add `host = {attribute}()`, and serve {module.__name__}:host"
+    raise UsageError(f"{name} is a {type(app).__name__}, not a Host or HostGroup{hint}")
+
+
+def _lacks_a_host(module: ModuleType) -> str:
+    own = Path(sys.path[0], f"{module.__name__}.py")
+    if own.is_file() and str(own) != getattr(module, "__file__", None):
+        return f", since another module has the name of {own.name}; rename the file"
+    return f", and {module.__name__} has no Host or HostGroup; add `host = Host([...])` at its top level"
 
 
 def _locate(place: str, target: str) -> str:
@@ -87,7 +65,7 @@ def _locate(place: str, target: str) -> str:
 def _import(name: str) -> ModuleType:
     try:
         return importlib.import_module(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if isinstance(error, ModuleNotFoundError) and f"{name}.".startswith(f"{error.name}."):
             advice = "; write module:host" if "is not a package" in str(error) else ""
             raise UsageError(f"there is no module {name!r} in {sys.path[0]} or on the Python path{advice}") from None
@@ -95,7 +73,7 @@ def _import(name: str) -> ModuleType:
         raise StartupError(f"importing {name} failed{_where(error)}: {cause}") from None
 
 
-def _where(error: Exception) -> str:
+def _where(error: BaseException) -> str:
     """The innermost line of the app's own code."""
     if isinstance(error, SyntaxError):
         return ""  # Its message says where.

@@ -12,7 +12,7 @@ import click
 
 from quiesce.admin import requests
 from quiesce.admin.operations import Operations
-from quiesce.cli.loading import load_env_file
+from quiesce.cli.envfile import load_env_file
 from quiesce.cli.output import Output
 from quiesce.host.client import Client
 from quiesce.model.names import printable
@@ -32,13 +32,12 @@ def example(*lines: str) -> str:
     return "\b\nExample:\n" + "\n".join(f"  quiesce {line}" for line in lines)
 
 
+env_file_flag = click.option(
+    "--env-file", metavar="FILE", type=Path, help="NAME=value lines. The environment wins over them."
+)
 database_flags = together(
     click.option("--database-url", metavar="URL", help="By default QUIESCE_DATABASE_URL, or sqlite:///quiesce.db."),
-    click.option(
-        "--env-file",
-        type=click.Path(exists=True, dir_okay=False, path_type=Path),
-        help="Read QUIESCE_* variables from this file.",
-    ),
+    env_file_flag,
 )
 scope_flag = click.option("--scope", help="By default QUIESCE_SCOPE, or default.")
 reason_flag = click.option("--reason", help="Why, for the audit log.")
@@ -90,10 +89,10 @@ async def read_pages(
     kind: type[requests.Paging] = requests.Paging,
 ) -> Page[Item]:
     """The page that the paging flags ask for, or with --all every page as one."""
-    fields = dict(flags)
+    fields = {name: value for name, value in flags.items() if value is not None}
     if not fields.pop("every_page", False):
         return await read(request(kind, fields))
-    query = request(kind, fields | {"limit": requests.MAX_LIMIT})
+    query = request(kind, {"limit": requests.MAX_LIMIT} | fields)
     page = await read(query)
     items = list(page.items)
     while page.next_cursor is not None:

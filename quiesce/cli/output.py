@@ -78,7 +78,7 @@ def _write(text: str, err: bool = False) -> None:
 
 def _width() -> int:
     """A pipe has none, and a folded row would defeat grep."""
-    return shutil.get_terminal_size().columns if sys.stdout.isatty() else _UNLIMITED_WIDTH
+    return shutil.get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else _UNLIMITED_WIDTH
 
 
 def cell(value: object) -> "Text":

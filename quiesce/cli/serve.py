@@ -12,8 +12,10 @@ from typing import Any, TypeVar
 
 import click
 
-from quiesce.cli.loading import load_app, load_env_file
+from quiesce.cli.envfile import load_env_file
+from quiesce.cli.loading import load_app
 from quiesce.cli.logs import configure_logging
+from quiesce.cli.options import env_file_flag, example
 from quiesce.host.group import HostGroup
 from quiesce.host.listener import listen
 from quiesce.host.server import Server, exit_now
@@ -35,19 +37,23 @@ def setting_flags(command: Command) -> Command:
     return command
 
 
-@click.command(epilog="Example: quiesce serve app:host --port 8000 --drain-deadline 25s")
+@click.command(epilog=example("serve app:host --port 8000 --drain-deadline 25s"))
 @click.argument("target", metavar="MODULE:HOST")
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535), help="0 picks a free one.")
 @click.option("--workers", default=1, type=click.IntRange(1), help="Processes, each a node of its own.")
 @click.option("--reload", is_flag=True, help="Drain and start again when the code changes.")
-@click.option("--env-file", type=click.Path(path_type=Path), help="NAME=value lines. The environment wins over them.")
-@click.option("--log-format", type=click.Choice(["text", "json"], case_sensitive=False), default="text")
+@env_file_flag
+@click.option("--log-format", type=click.Choice(["text", "json"]), default="text", help="json is one object a line.")
 @setting_flags
 def serve(
     target: str, host: str, port: int, workers: int, reload: bool, env_file: Path | None, log_format: str, **flags: Any
 ) -> None:
-    """Run a host or a group. SIGTERM or Ctrl-C drains it."""
+    """Run a host or a group. SIGTERM or Ctrl-C drains it.
+
+    The two secrets have no flag, since flags show in the process list: set QUIESCE_ADMIN_SECRET and
+    QUIESCE_OIDC_CLIENT_SECRET.
+    """
     if reload and workers > 1:
         raise UsageError("--reload runs one process, so it cannot be combined with --workers")
     _exit_at_a_signal()

@@ -1,11 +1,10 @@
 """JSON arguments, as people type and save them."""
 
-import json
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
+from quiesce.cli.files import decode, read_text
 from quiesce.model import plain
 from quiesce.model.errors import QuiesceError, UsageError
 
@@ -23,30 +22,23 @@ _ADVICE = {
 }
 
 
-def json_argument(what: str, positional: str | None, flag: str | None) -> Any:
+def json_argument(what: str, positional: str | None, flag: str | None, max_payload: int) -> Any:
     """The value given as an argument or as the flag `--what`, and None when there is neither."""
     if positional is not None and flag is not None:
         raise UsageError(f"give the {what} once: as an argument, or with --{what}")
     given = flag if positional is None else positional
     if given is None:
         return None
-    if given == "-":
-        return _parse(f"the {what} on standard input", sys.stdin.buffer.read())
-    if given.startswith("@"):
-        try:
-            content = Path(given[1:]).expanduser().read_bytes()
-        except (OSError, RuntimeError) as error:
-            raise UsageError(f"cannot read {given[1:]!r}: {getattr(error, 'strerror', error)}") from None
-        return _parse(f"the {what} in {given[1:]}", content)
-    return _parse(f"the {what}", given.encode(errors="surrogateescape"))
+    if given != "-" and not given.startswith("@"):
+        return _parse(f"the {what}", decode(f"the {what}", given.encode(errors="surrogateescape")))
+    # curl's spelling of standard input is @-.
+    path = None if given in ("-", "@-") else Path(given[1:])
+    what = f"the {what} on standard input" if path is None else f"the {what} in {path}"
+    return _parse(what, read_text(what, path, max_payload, f"the limit max_payload, {max_payload} bytes"))
 
 
-def _parse(what: str, content: bytes) -> Any:
-    try:
-        text = content.decode(json.detect_encoding(content)).removeprefix("\ufeff").rstrip().removesuffix("\x1a")
-    except UnicodeError as error:
-        raise UsageError(f"{what} is not UTF-8 or UTF-16 text ({error}); save it as UTF-8") from None
-    if not text:
+def _parse(what: str, text: str) -> Any:
+    if not (text := text.rstrip()):
         raise UsageError(f"{what} is empty; for no value, leave it out or write null")
     # Some shells and job runners pass on the single quotes that a POSIX shell removes.
     if quoted := re.fullmatch(r"\s*'([{\[\"].*)'", text, re.DOTALL):

@@ -12,63 +12,29 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator
 from typing import NoReturn
-
-import uvicorn
 
 from quiesce.host.generation import Generation
 from quiesce.host.group import HostGroup
 from quiesce.host.host import Host
 from quiesce.host.signals import HURRY, STOP_SIGNALS, relay, stop_together
-from quiesce.model.threads import Alarm, start_daemon
+from quiesce.host.webserver import WebServer, configure
+from quiesce.model.threads import start_daemon
 
 logger = logging.getLogger("quiesce")
 
 _STARTING_GRACE = 0.8
-_CONNECTION_GRACE = 0.3
 _ORDERLY_EXIT = 2.0
 _TEARDOWN_TIME = 1.0
 _LAST_MOMENT = 0.08
 _FLUSHING_TIME = 0.02
 
 
-class _Uvicorn(uvicorn.Server):
-    alarm: Alarm
-
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """uvicorn would close the port at the signal, and it has to stay open through the drain."""
-        yield
-
-    async def main_loop(self) -> None:
-        """uvicorn's own wakes ten times a second to look at a flag."""
-        while not await self.on_tick(0):
-            await self.alarm.wait(1)
-
-    def retire_connections(self) -> None:
-        """From any thread. A client that kept its connection would find it closed under a later request."""
-        self.config.encoded_headers = [*self.config.encoded_headers, (b"connection", b"close")]
-        self.server_state.default_headers = [*self.server_state.default_headers, (b"connection", b"close")]
-
-    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        """uvicorn's own would cancel the requests of clients that stall, and log a traceback for each."""
-        closing = asyncio.create_task(super().shutdown(sockets))
-        await asyncio.wait([closing], timeout=0.1 + _CONNECTION_GRACE)
-        for connection in list(self.server_state.connections):
-            connection.transport.abort()
-        closing.cancel()
-        if self.server_state.tasks:
-            await asyncio.wait(self.server_state.tasks, timeout=_LAST_MOMENT)
-
-
 class Server:
     def __init__(self, app: Host | HostGroup, listener: socket.socket) -> None:
         self._app = app
         self._listener = listener
-        # The number of workers is given, or uvicorn would read it from the environment.
-        self._config = uvicorn.Config(app, lifespan="off", log_config=None, access_log=False, ws="none", workers=1)
-        self._uvicorn = _Uvicorn(self._config)
+        self._config = configure(app)
         self._started = threading.Event()
         self._exit_code = 0
         self._exit_by = math.inf
@@ -77,7 +43,6 @@ class Server:
     def run(self) -> int:
         """Returns the exit code. Raises StartupError and its kin."""
         relay.is_taken_over = True
-        self._config.load()
         # A process that a step forks would keep the port from the next start.
         os.register_at_fork(after_in_child=self._listener.close)
         # Not asyncio.run, which would wait at its end for a step that swallows cancellation.
@@ -90,7 +55,7 @@ class Server:
         return self._exit_code
 
     async def _serve(self) -> None:
-        self._uvicorn.alarm = Alarm()
+        self._web = WebServer(self._config)
         self._watch_signals()
         async with self._app:
             self._started.set()
@@ -98,7 +63,7 @@ class Server:
             gc.freeze()
             host, port = self._listener.getsockname()[:2]
             logger.info("Listening on http://%s:%d", f"[{host}]" if ":" in host else host, port)
-            await self._uvicorn.serve([self._listener])
+            await self._web.serve([self._listener])
 
     def _watch_signals(self) -> None:
         """A Python handler waits for the main thread, which a step may have blocked. This descriptor does not."""
@@ -131,7 +96,7 @@ class Server:
         signalled = time.monotonic()
         # A step that computes would otherwise keep the GIL for 5 ms each time that the drain's threads let go of it.
         sys.setswitchinterval(0.0005)
-        self._uvicorn.retire_connections()
+        self._web.retire_connections()
         if not relay.generations():
             self._started.wait(_STARTING_GRACE)
         if generations := relay.generations():
@@ -141,8 +106,7 @@ class Server:
             start_daemon("signal", stop_together, generations)
             concurrent.futures.wait([it.stopped for it in generations], exit_by - time.monotonic())
             self._exit_code = 0 if all(map(_has_stored_everything, generations)) else 1
-            self._uvicorn.should_exit = True
-            self._uvicorn.alarm.ring()
+            self._web.stop()
             time.sleep(max(min(_ORDERLY_EXIT, exit_by - _LAST_MOMENT - time.monotonic()), 0))
         # Still here, so something holds the process: a blocked loop, a thread, or a start that waits for its database.
         exit_now(self._exit_code)

@@ -12,30 +12,40 @@ Micros: TypeAlias = int
 """Microseconds since 1970, by the database's clock."""
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SHORTEST = 0.001
 _LONGEST = 100 * 366 * 86_400
+_LONGEST_TEXT = 100
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 _UNITS = {
     spelling: size
     for size, spellings in {
-        0.001: "ms msec millisecond milliseconds",
+        0.001: "ms msec msecs millis millisecond milliseconds",
         1: "s sec secs second seconds",
         60: "m min mins minute minutes",
         3_600: "h hr hrs hour hours",
         86_400: "d day days",
-        604_800: "w week weeks",
+        604_800: "w wk wks week weeks",
     }.items()
     for spelling in spellings.split()
 }
-_PART = re.compile(rf"({_NUMBER})\s*([a-z]+)[\s,]*")
+_PART = re.compile(rf"({_NUMBER})\s*([a-z]+)[\s,]*(?:and\s+(?=\d))?")
 _ISO = re.compile(rf"p(?=.*\d)((?:{_NUMBER}[wd])*)(?:t((?:{_NUMBER}[hms])+))?")
 _CLOCK = re.compile(r"(?:(\d+)(?:\.| days?, ))?(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
+_FORMS = "write 250ms, 30s, 1h30m, 2d, PT30S or 00:00:30"
+_AMBIGUITIES = {
+    r"\d\s*(y|yrs?|years?|mo|months?)\b|^p[\dwd]*\d[ym]": "months and years vary in length, so write days, as in 30d",
+    r"^\d+:\d\d$": "it could be hours or minutes, so write 1h30m, 1m30s or 01:30:00",
+    r"\d,\d": "a comma could be a decimal point or group digits, so write 1.5s or 1500ms",
+}
 
 
 def seconds(duration: Duration) -> float:
     """Read a duration, or raise UsageError saying how to write one."""
     value = _read(duration)
     if value is None or math.isnan(value):
-        raise UsageError(f"{duration!r:.60} is not a duration; write 250ms, 30s, 1h30m, 2d, PT30S or 00:00:30")
+        text = duration[:_LONGEST_TEXT].strip().lower() if isinstance(duration, str) else ""
+        advice = next((words for sign, words in _AMBIGUITIES.items() if re.search(sign, text)), _FORMS)
+        raise UsageError(f"{duration!r:.60} is not a duration; {advice}")
     if value < 0:
         raise UsageError(f"the duration {duration!r} is negative")
     if value > _LONGEST:
@@ -46,6 +56,8 @@ def seconds(duration: Duration) -> float:
 def positive_seconds(what: str, duration: Duration) -> float:
     if (value := seconds(duration)) == 0:
         raise UsageError(f"{what} must be longer than zero")
+    if value < _SHORTEST:
+        raise UsageError(f"{what} must be 1ms or longer")
     return value
 
 
@@ -54,11 +66,11 @@ def _read(duration: object) -> float | None:
         return duration.total_seconds()
     if isinstance(duration, int | float) and not isinstance(duration, bool):
         return float(max(-1, min(duration, _LONGEST + 1))) if duration == duration else None
-    if not isinstance(duration, str) or len(duration) > 100:
+    if not isinstance(duration, str) or len(duration) > _LONGEST_TEXT:
         return None
     text = duration.strip().lower()
     if text.startswith("-") and (size := _read(text[1:])) is not None:
-        return -size
+        return -abs(size)
     if re.fullmatch(_NUMBER, text):
         return float(text)
     if clock := _CLOCK.fullmatch(text):

@@ -4,6 +4,7 @@ import logging
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -17,12 +18,16 @@ logger = logging.getLogger("quiesce")
 
 PREFIX = "QUIESCE_"
 SECRETS = frozenset({"admin_secret", "oidc_client_secret"})
-_SIZES = {"": 1, "b": 1} | {
+_SIZES = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
     f"{letter}{suffix}": base**power
     for power, letter in enumerate("kmg", 1)
     for suffix, base in {"": 1_000, "b": 1_000, "i": 1_024, "ib": 1_024}.items()
 }
 _MIN_RETENTION = 60
+_ELSEWHERE = {
+    "deps": "; give it to host.lifespan(app, deps=...)",
+    **{name: f"; give it to the server, as in `quiesce serve --{name}`" for name in ("host", "port", "workers")},
+}
 
 
 class InvalidSetting(StartupError, ValueError):
@@ -60,7 +65,7 @@ def _word(*choices: str, **spellings: str) -> Callable[[Any], str]:
 
 
 def _switch(value: Any) -> bool:
-    spellings = dict.fromkeys(("1", "yes", "on"), "true") | dict.fromkeys(("0", "no", "off"), "false")
+    spellings = dict.fromkeys(("1", "y", "yes", "on"), "true") | dict.fromkeys(("0", "n", "no", "off"), "false")
     return _word("true", "false", **spellings)(value) == "true"
 
 
@@ -102,7 +107,7 @@ def _text(value: Any) -> str:
 
 
 def _scope(value: Any) -> str:
-    if not re.fullmatch(r"[\w.:@-]{1,100}", text := _text(value)):
+    if not re.fullmatch(r"[\w.:@-]{1,100}", text := unicodedata.normalize("NFC", _text(value))):
         raise ValueError(f"{value!r:.60} is not 1 to 100 letters, digits and . _ - : @")
     return text
 
@@ -113,6 +118,8 @@ def _secret(value: Any) -> str | None:
         raise ValueError("it must be text of 32 bytes or more; make one with `openssl rand -hex 32`")
     if text is not None and re.search(r"-----BEGIN |^\s*(ssh|ecdsa-sha2)-\S+ AAAA|[\ud800-\udfff]", text):
         raise ValueError("it must be random text, not a key file or raw bytes; make one with `openssl rand -hex 32`")
+    if text is not None and re.fullmatch(r"\$\(.*\)|\$\{.*\}|\$[A-Z_][A-Z\d_]*|`.*`", text):
+        raise ValueError("it is a command or a variable that no shell has expanded; give the secret itself")
     return text
 
 
@@ -197,7 +204,8 @@ class Settings(BaseModel):
     def of(cls, values: Mapping[str, Any]) -> Self:
         for name in values:
             if name not in cls.model_fields:
-                raise InvalidSetting(f"{name} is not a setting{suggestion(name, cls.model_fields)}")
+                advice = _ELSEWHERE.get(name) or suggestion(name.lower(), cls.model_fields)
+                raise InvalidSetting(f"{name} is not a setting{advice}")
         try:
             return cls(**values)
         except ValidationError as error:
@@ -213,7 +221,8 @@ class Settings(BaseModel):
 
 def _from_environment() -> dict[str, str]:
     found = {}
-    for variable, raw in os.environ.items():
+    # Of two spellings, the one in capitals comes last and wins.
+    for variable, raw in sorted(os.environ.items(), reverse=True):
         if not variable.upper().startswith(PREFIX):
             continue
         name, value = variable[len(PREFIX) :].lower(), _unquote(raw.strip())

@@ -1,6 +1,8 @@
 """Chooses the database that a URL names."""
 
+import os
 from pathlib import Path
+from urllib.parse import unquote
 
 from quiesce.model.errors import StartupError
 from quiesce.model.settings import Settings
@@ -15,7 +17,8 @@ def database_for(settings: Settings) -> Database:
     scheme, separator, rest = settings.database_url.partition("://")
     family = scheme.lower().partition("+")[0] if separator else None
     if family == "sqlite":
-        return Sqlite(_sqlite_path(rest.partition("?")[0]))
+        # Escapes are read as SQLAlchemy reads them, so that one URL gives an app and its host the same file.
+        return Sqlite(_sqlite_path(unquote(rest.partition("?")[0])))
     if family not in ("postgres", "postgresql"):
         # The value may hold a password, so the message repeats none of it.
         raise StartupError(f"the setting database_url must be {_FORMS}")
@@ -31,4 +34,4 @@ def _sqlite_path(rest: str) -> Path | None:
         return None
     if not rest.startswith("/") or "\0" in rest:
         raise StartupError("database_url needs three slashes before a relative path, and four before an absolute one")
-    return Path(rest[1:]).expanduser().resolve()
+    return Path(os.path.realpath(os.path.expanduser(rest[1:])))

@@ -49,6 +49,7 @@ def test_flags_beat_the_environment_which_beats_the_env_file(empty_folder):
         ("instances show nobody", 3, "nobody"),
         ("instances list --status lost", 2, "'lost' is not one of"),
         ("instances list --limit 1001", 2, "limit"),
+        ("instances list --limit 1001 --all", 2, "limit"),
         ("instances list --limit many", 2, "--limit"),
         ("instances list --since someday", 2, "is not a time"),
         ("instances list --cursor junk", 2, "cursor"),
@@ -56,6 +57,7 @@ def test_flags_beat_the_environment_which_beats_the_env_file(empty_folder):
         ("pause --wait soon", 2, "is not a duration"),
         ("pause --persist --reason \udcff", 2, "reason"),
         ("stauts", 2, "status"),
+        ("signal a b", 2, "'instances signal'"),
         ("--nope", 2, "--nope"),
         ("status --scope a/b", 2, "scope"),
         ("status --env-file missing.env", 2, "missing.env"),
@@ -92,6 +94,32 @@ def test_a_closed_pipe_is_quiet(migrated_folder):
     done = subprocess.run([*QUIESCE, "status"], cwd=migrated_folder, stdout=writing, stderr=subprocess.PIPE)
     os.close(writing)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_commands_and_flags_are_read_in_any_letter_case_and_with_underscores(migrated_folder):
+    done = invoke("Instances LIST --Status FAULTED", f"--database_url=sqlite:///{migrated_folder}/quiesce.db")
+    assert (done.exit_code, done.output) == (0, "No instances.\n")
+
+
+@pytest.mark.parametrize(
+    ("line", "code", "cause"),
+    [
+        ("submit w @/dev/zero", 2, "the limit max_payload"),
+        ("instances signal a b - </dev/zero", 2, "the limit max_payload"),
+        ("submit w @deep.json", 2, "100 levels"),
+        ("status --env-file /dev/zero", 2, "128KiB"),
+        ("status --env-file doubling.env", 2, "128KiB"),
+        ("submit w - <&-", 2, "closed"),
+        ("status 1</dev/null", 1, "Bad file descriptor"),
+    ],
+)
+def test_endless_input_and_unusable_streams_get_one_line_under_a_cap_on_memory(migrated_folder, line, code, cause):
+    (migrated_folder / "deep.json").write_text("[" * 2_000_000)
+    (migrated_folder / "doubling.env").write_text("TWICE=x\n" + "TWICE=${TWICE}${TWICE}\n" * 64)
+    command = ["sh", "-c", f'ulimit -d 400000; exec "$@" {line}', "sh", *QUIESCE]
+    done = subprocess.run(command, cwd=migrated_folder, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (code, 1), done.stderr
+    assert cause in done.stderr
 
 
 def test_every_command_has_an_example_and_is_in_the_reference(request):

@@ -83,7 +83,7 @@ def test_a_taken_default_port_gives_way_and_a_chosen_one_is_an_error(monkeypatch
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         monkeypatch.setattr(run, "_DEFAULT_PORT", port)
-        with run.listen(None) as listener:
+        with run.take_port(None) as listener:
             assert listener.getsockname()[0] == "127.0.0.1" and listener.getsockname()[1] != port
         result = CliRunner().invoke(main, ["demo", "--port", str(port)])
     assert result.exit_code == 2 and "choose another with --port" in result.stderr

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from quiesce.model.durations import seconds
+from quiesce.model.durations import positive_seconds, seconds
 
 
 @pytest.mark.parametrize(
@@ -15,7 +15,9 @@ from quiesce.model.durations import seconds
         (" 30S ", 30),
         ("1h30m", 5_400),
         ("1 hour, 30 minutes", 5_400),
+        ("1 hour and 30 minutes", 5_400),
         ("2d", 172_800),
+        ("2 wks", 1_209_600),
         ("PT30S", 30),
         ("P1DT1M", 86_460),
         ("00:00:30", 30),
@@ -27,15 +29,34 @@ def test_durations_are_read_as_people_write_them(duration, length):
     assert seconds(duration) == length
 
 
-@pytest.mark.parametrize(
-    "duration", ["", "soon", "1:30", "1,5s", "P1M", "1 month", "5s later", None, True, float("nan")]
-)
+@pytest.mark.parametrize("duration", ["", "soon", "5s later", "5s and", None, True, float("nan")])
 def test_an_unclear_duration_is_refused_with_examples(duration):
     with pytest.raises(ValueError, match="is not a duration; write 250ms"):
         seconds(duration)
 
 
-@pytest.mark.parametrize(("duration", "cause"), [("-5s", "negative"), (-1, "negative"), (float("inf"), "100 years")])
-def test_a_duration_out_of_range_is_refused(duration, cause):
+@pytest.mark.parametrize(
+    ("duration", "cause"),
+    [
+        *[(it, "vary in length") for it in ("1y", "1 Month", "6mo", "P1M", "P1Y2D")],
+        *[(it, "a comma could be") for it in ("1,5s", "1,000ms")],
+        ("1:30", "hours or minutes"),
+    ],
+)
+def test_an_ambiguous_duration_is_refused_with_the_cause(duration, cause):
     with pytest.raises(ValueError, match=cause):
         seconds(duration)
+
+
+@pytest.mark.parametrize(
+    ("duration", "cause"),
+    [
+        *[(it, "negative") for it in ("-5s", "--5s", -1)],
+        *[(it, "100 years") for it in (float("inf"), "9" * 90 + "d", "P99999W")],
+        ("0s", "longer than zero"),
+        ("0.0000001", "1ms or longer"),
+    ],
+)
+def test_a_duration_out_of_range_is_refused(duration, cause):
+    with pytest.raises(ValueError, match=cause):
+        positive_seconds("it", duration)

@@ -5,8 +5,9 @@ from unittest import mock
 
 import pytest
 
-from quiesce import Host, QuiesceError, StartupError, UsageError
-from quiesce.cli.loading import load_app, load_env_file
+from quiesce import Host, HostGroup, QuiesceError, StartupError, UsageError
+from quiesce.cli.envfile import load_env_file
+from quiesce.cli.loading import load_app
 from quiesce.host.listener import listen
 
 APP = "from quiesce import Host\nhost = Host([])\n"
@@ -31,6 +32,9 @@ def folder(tmp_path, monkeypatch):
         b"QUIESCE_SCOPE=caf\xc3\xa9\rQUIESCE_LINGER=2s\r",
         "# why\n\nexport QUIESCE_SCOPE = \"café\"  # who\n  QUIESCE_LINGER='2s' \n".encode(),
         "QUIESCE_SCOPE=café\r\nQUIESCE_LINGER=2s\r\n".encode("utf-16"),
+        "QUIESCE_SCOPE=café\r\nQUIESCE_LINGER=2s\r\n\x1a".encode("utf-16-le"),
+        "\ufeffQUIESCE_SCOPE=café\n\ufeffQUIESCE_LINGER=2s".encode(),
+        "QUIESCE_SCOPE=first\nquiesce_scope=café\nQuiesce_Linger=${SHOP_UNSET:-2s}\nOTHER=${SHOP_UNSET}".encode(),
     ],
 )
 def test_an_env_file_is_read_however_it_was_saved(folder, content):
@@ -47,11 +51,22 @@ def test_the_environment_beats_the_env_file_in_any_letter_case(folder):
     assert "quiesce_scope" not in os.environ
 
 
+def test_the_environment_also_wins_inside_a_value(folder):
+    os.environ.update(SHOP_SERVER="production")
+    (folder / ".env").write_text("SHOP_SERVER=laptop\nSHOP_NAME=shop\nQUIESCE_SCOPE=${SHOP_SERVER}.${SHOP_NAME}")
+    load_env_file(folder / ".env")
+    assert os.environ["QUIESCE_SCOPE"] == "production.shop"
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
         (b"A=1\n\n\nQUIESCE_ADMIN_SECRET: hunter2\n", "line 4: expected NAME=value"),
         (b'A=1\nB="hunter2\n', "line 2: expected NAME=value"),
+        (b"QUIESCE_DATABASE_URL:postgres://me:hunter2@db/shop", "line 1: expected NAME=value"),
+        (b'$env:QUIESCE_ADMIN_SECRET="hunter2"', "line 1: expected NAME=value"),
+        (b'"QUIESCE_ADMIN_SECRET"="hunter2"', "line 1: expected NAME=value"),
+        (b"QUIESCE_DATABASE_URL=${hunter2}", "line 1: QUIESCE_DATABASE_URL uses a variable that is not set"),
         (b"A=hunter2\0\n", "line 1: expected NAME=value"),
         (b"A=1\nB=hunter2\xe9\n", "line 2: not UTF-8"),
         (None, "cannot read .*No such file"),
@@ -83,6 +98,17 @@ def test_a_target_is_a_module_or_a_file(folder, file, target):
     assert isinstance(load_app(target.format(folder=folder)), Host)
 
 
+def test_the_only_group_is_chosen_over_its_hosts(folder):
+    (folder / "shop.py").write_text("from quiesce import *\nacme = Host([])\ngroup = HostGroup({'/acme': acme})")
+    assert isinstance(load_app("shop"), HostGroup)
+
+
+def test_a_file_that_another_module_hides_is_named(folder):
+    (folder / "token.py").write_text(APP)
+    with pytest.raises(UsageError, match=r"another module has the name of token\.py; rename"):
+        load_app("token:host")
+
+
 @pytest.mark.parametrize(
     ("source", "target", "message"),
     [
@@ -93,6 +119,9 @@ def test_a_target_is_a_module_or_a_file(folder, file, target):
         (APP, "shop:app", "shop:app does not exist; did you mean host?"),
         (APP, "shop:Host", "is a .*, not a Host or HostGroup; did you mean host?"),
         ("", "shop:host", "shop has no Host or HostGroup"),
+        ("def make(): ...", "shop:make", r"add `host = make\(\)`"),
+        ("import quiesce\n@quiesce.workflow\nasync def pay(ctx): ...", "shop:pay", r"add `host = Host\(\[pay\]\)`"),
+        ("raise SystemExit('no key')", "shop:host", "failed at shop.py:1: SystemExit: no key"),
         ("import starlette.applications as s\napp = s.Starlette()", "shop:app", "with `uvicorn shop:app`"),
         ("\nimport absent", "shop:host", "failed at shop.py:2: ModuleNotFoundError: No module named 'absent'"),
         ("import os\nos.environ['ABSENT']", "shop:host", "failed at shop.py:2: KeyError: 'ABSENT'"),

@@ -4,10 +4,12 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from sqlalchemy import make_url
 
 from quiesce import Host, StartupError
 from quiesce.admin.openapi import document
 from quiesce.model.settings import Settings
+from quiesce.storage.urls import database_for
 
 REFERENCE = Path(__file__).parents[2] / "docs/reference"
 
@@ -62,6 +64,7 @@ def test_the_defaults():
         ("max_payload", "1.5mb", 1_500_000),
         ("max_payload", "512Ki", 512 << 10),
         ("max_payload", "2,097,152", 2 << 20),
+        ("max_payload", "4096 bytes", 4_096),
         ("overflow_policy", "REJECT ", "reject"),
         ("pause_persistence", "AcrossReactivations", "persistent"),
         ("pause_persistence", "session_scoped", "session"),
@@ -72,6 +75,7 @@ def test_the_defaults():
         ("run", "None", set()),
         ("run", "all", None),
         ("scope", " billing.acme ", "billing.acme"),
+        ("scope", "cafe\u0301", "caf\u00e9"),
         ("oidc_issuer", "https://id.example/main/.well-known/openid-configuration", "https://id.example/main"),
     ],
 )
@@ -87,6 +91,8 @@ def test_a_variable_is_read_as_people_type_it(monkeypatch, name, typed, value):
         *[("drain_deadline", it) for it in (0, "-5s", "1,5s", "soon", "20s # long", math.nan, None, "5 months")],
         *[("max_payload", it) for it in (0, "2.5", "1.000", "1,5MB", "2 MiBs", "4GiB")],
         *[("admin_secret", it) for it in ("short", b"x" * 40, "\udcff" * 40, "-----BEGIN PUBLIC KEY-----" * 2)],
+        *[("admin_secret", it) for it in ("$(cat /run/secrets/shop_admin_secret)", "${" + "KEY" * 12 + "}")],
+        ("recovery_interval", 1e-7),
         ("shutdown_timeout", "999ms"),
         ("linger", -1),
         ("retention", 0),
@@ -124,6 +130,21 @@ def test_an_unknown_name_points_to_the_nearest(monkeypatch, caplog):
     assert "do-not-show" not in caplog.text
     with pytest.raises(StartupError, match="did you mean drain_deadline"):
         Host([], drain_dedline=5)
+
+
+@pytest.mark.parametrize(
+    ("name", "fix"), [("deps", "host.lifespan"), ("port", "serve --port"), ("SCOPE", "mean scope")]
+)
+def test_a_keyword_that_belongs_elsewhere_says_where(name, fix):
+    with pytest.raises(StartupError, match=fix):
+        Host([], **{name: 1})
+
+
+@pytest.mark.parametrize(
+    "url", ["sqlite:///my%20shop.db", "SQLite+aiosqlite:///a.db?timeout=5", "sqlite:///~nobody-x/a"]
+)
+def test_a_sqlite_url_names_the_file_that_it_does_for_sqlalchemy(url):
+    assert database_for(Settings.of({"database_url": url})).path == Path(make_url(url).database).resolve()
 
 
 def test_the_reference_lists_every_setting():

@@ -6,10 +6,8 @@ import logging
 import secrets
 import signal
 import socket
-from collections.abc import Iterator
 from typing import Any
 
-import uvicorn
 from rich.console import Console
 
 from quiesce.admin.operations import Operations
@@ -21,6 +19,9 @@ from quiesce.cli.options import user_name
 from quiesce.cli.output import say
 from quiesce.host.client import Client
 from quiesce.host.host import Host
+from quiesce.host.listener import listen
+from quiesce.host.signals import STOP_SIGNALS
+from quiesce.host.webserver import WebServer, configure
 from quiesce.model.errors import DatabaseUnavailable, StartupError
 from quiesce.model.settings import Settings
 from quiesce.storage.sqlite import Sqlite
@@ -34,21 +35,11 @@ _FRAME = 0.125
 _LOGIN_LIFETIME = 12 * 3_600
 
 
-class _Dashboard(uvicorn.Server):
-    @contextlib.contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """The host drains at a signal, and the demo stops this server afterwards."""
-        yield
-
-
-def listen(port: int | None) -> socket.socket:
-    try:
-        return socket.create_server((_ADDRESS, _DEFAULT_PORT if port is None else port))
-    except OSError as error:
-        if port is None:
-            return listen(0)
-        cause = (error.strerror or str(error)).partition(" (")[0]
-        raise StartupError(f"cannot listen on {_ADDRESS}:{port}: {cause}; choose another with --port") from None
+def take_port(port: int | None) -> socket.socket:
+    if port is None:
+        with contextlib.suppress(StartupError):
+            return listen(_ADDRESS, _DEFAULT_PORT)
+    return listen(_ADDRESS, port or 0)
 
 
 def run_demo(port: int | None, chosen: dict[str, Any]) -> None:
@@ -58,7 +49,7 @@ def run_demo(port: int | None, chosen: dict[str, Any]) -> None:
     has_own_secret = isinstance(database, Sqlite) and database.path is not None and settings.oidc_issuer is None
     if settings.admin_secret is None and not has_own_secret:
         chosen["admin_secret"] = secrets.token_hex(32)
-    with listen(port) as listener:
+    with take_port(port) as listener:
         # The view tells of the drain, which the log would call a warning.
         logging.getLogger("quiesce").setLevel(logging.ERROR)
         board = asyncio.run(_Demo(chosen, listener).run())
@@ -80,7 +71,7 @@ class _Demo:
 
     async def run(self) -> Board:
         # A running host takes these signals first, and passes them on when it has drained.
-        for number in (signal.SIGINT, signal.SIGTERM):
+        for number in STOP_SIGNALS:
             signal.signal(number, self._stop)
         # On a first run there is no database yet. Any other fault, the host reports as it starts.
         with contextlib.suppress(StartupError, DatabaseUnavailable):
@@ -88,14 +79,13 @@ class _Demo:
                 await self._board.recall(await client._operations())
         host = Host([fulfil], [Customers(self._board.next_number)], **self._chosen)
         async with host.lifespan(deps=self._board.workshop):
-            config = uvicorn.Config(host, lifespan="off", log_config=None, ws="none", timeout_graceful_shutdown=1)
-            dashboard = _Dashboard(config)
+            dashboard = WebServer(configure(host))
             serving = asyncio.create_task(dashboard.serve([self._listener]))
             try:
                 self._welcome(host)
                 await self._watch(host, await host._operations())
             finally:
-                dashboard.should_exit = True
+                dashboard.stop()
                 await serving
         return self._board
 

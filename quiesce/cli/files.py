@@ -1,0 +1,38 @@
+"""Text files and standard input, in any Unicode encoding, and never more of them than a limit."""
+
+import json
+import sys
+from pathlib import Path
+
+from quiesce.model.errors import LimitExceeded, UsageError
+
+_WIDEST_CHARACTER = 4
+_CHUNK = 1 << 16
+
+
+def read_text(what: str, path: Path | None, limit: int, limit_name: str) -> str:
+    """The text of a file, or without `path` of standard input. `limit` counts characters."""
+    too_large = LimitExceeded(f"{what} is larger than {limit_name}")
+    if path is None and sys.stdin is None:
+        raise UsageError(f"cannot read {what}: it is closed")
+    content = bytearray()
+    try:
+        with sys.stdin.buffer if path is None else path.expanduser().open("rb") as stream:
+            while chunk := stream.read(_CHUNK):
+                content += chunk
+                if len(content) > _WIDEST_CHARACTER * (limit + 1):
+                    raise too_large
+    except (OSError, RuntimeError) as error:
+        raise UsageError(f"cannot read {what}: {getattr(error, 'strerror', None) or error}") from None
+    if len(text := decode(what, content)) > limit:
+        raise too_large
+    return text
+
+
+def decode(what: str, content: bytes | bytearray) -> str:
+    try:
+        # Windows PowerShell writes UTF-16, and old Windows tools end a file with Ctrl-Z.
+        return content.decode(json.detect_encoding(content)).removeprefix("\ufeff").removesuffix("\x1a")
+    except UnicodeDecodeError as error:
+        number = content.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"{what}, line {number}: not UTF-8 text; save it as UTF-8") from None
