@@ -15,7 +15,7 @@ class _FieldsAreDeclared:
 
 
 class RecoveryState(_FieldsAreDeclared):
-    """Unfinished work, and the action that began it. A subclass is a dataclass, and adds its own fields."""
+    """Unfinished work, and the action that began it. A subclass is a dataclass, not frozen, and adds its own fields."""
 
     node_id: str
     action_id: str

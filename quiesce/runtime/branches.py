@@ -34,6 +34,7 @@ class Branches:
         self._busy = 0
         self._timer: asyncio.Handle | None = None
         self._forgotten: list[asyncio.Future[None]] = []
+        """Only held: a task that waits on a future that nobody holds is collected before it can be cancelled."""
 
     @property
     def in_flight(self) -> int:

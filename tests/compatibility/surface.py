@@ -3,6 +3,7 @@
 import dataclasses
 import enum
 import inspect
+import re
 
 import click
 from pydantic import BaseModel
@@ -12,6 +13,7 @@ import quiesce.testing
 from quiesce.admin.routes import ENDPOINTS
 from quiesce.cli import main
 from quiesce.model.settings import Settings
+from quiesce.model.statuses import Audit, Event
 
 _BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 _PROTOCOLS = ("__init__", "__call__", "__aenter__", "__enter__")
@@ -21,6 +23,7 @@ def describe():
     """Maps each thing to its parameters, as [name, kind, is required]."""
     found = {f"setting {name}": [] for name in Settings.model_fields}
     found |= {f"@workflow option {name}": [] for name in quiesce.runtime.definition.Options.__annotations__}
+    found |= {f"event {event}": [] for event in (*Event, *Audit)}
     for module in (quiesce, quiesce.testing):
         for name in module.__all__:
             found |= _python(f"{module.__name__}.{name}", getattr(module, name))
@@ -44,6 +47,9 @@ def _python(name, thing):
     found |= {f"{name}.{field}": [] for field in fields if not field.startswith("_")}
     for owner in reversed([base for base in thing.__mro__ if base.__module__.startswith("quiesce")]):
         for member, value in vars(owner).items():
+            if member == "__init__" and inspect.isfunction(value) and not dataclasses.is_dataclass(owner):
+                assigned = re.findall(r"self\.([a-z]\w*)(?::.*)? = ", inspect.getsource(value))
+                found |= {f"{name}.{attribute}": [] for attribute in assigned}
             is_internal = member == "__init__" and thing.__name__ in _MADE_BY_QUIESCE
             if (member in _PROTOCOLS and not is_internal) or not member.startswith(("_", "model_")):
                 found[f"{name}.{member}"] = _parameters(value) if inspect.isfunction(value) else []
