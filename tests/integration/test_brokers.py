@@ -220,6 +220,21 @@ async def test_a_workflow_that_the_host_lacks_keeps_its_messages(queue):
     assert await queue.dead_letters() == []
 
 
+@only_nats
+async def test_a_handler_that_forgets_an_await_loses_no_message(queue):
+    calls = []
+
+    async def forgetful(message):
+        calls.append(message.submit(double, message.json()))
+
+    await queue.publish("kept", 1)
+    async with host_of(queue.source(forgetful)) as host:
+        await problem(host, "an `await` is missing")
+    for call in calls:
+        call.close()
+    await backlog_is(queue, 1)
+
+
 async def test_a_deleted_queue_shows_in_status_and_heals(queue):
     async with host_of(queue.source(double)) as host:
         await queue.publish("before", 1)

@@ -1,16 +1,19 @@
 """A broker's message, as the application's handler sees it."""
 
 import hashlib
+import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Coroutine, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from quiesce.model import plain
 from quiesce.model.errors import InvalidValue, LimitExceeded, PermanentError, QuiesceError, UsageError
 from quiesce.model.names import MAX_NAME, check_id
 from quiesce.runtime.sources import Intake
 from quiesce.runtime.workflow import Workflow
+
+T = TypeVar("T")
 
 _ROOM_FOR_ORDINAL = 10
 
@@ -46,10 +49,11 @@ class BrokerMessage:
         self._source = source
         self._require_id = require_id
         self._calls = 0
+        self._begun: list[Coroutine[Any, Any, object]] = []
 
     def json(self) -> Any:
         """The body's value, or None for an empty body."""
-        if len(self.body) > (limit := self._intake._gateway.settings.max_payload):
+        if len(self.body) > (limit := self._intake.max_payload):
             raise LimitExceeded(f"the body has {len(self.body)} bytes, and the limit max_payload is {limit} bytes")
         charset = json.detect_encoding(self.body)
         try:
@@ -62,8 +66,28 @@ class BrokerMessage:
         except ValueError as error:
             raise InvalidValue(f"the body is not valid JSON: {error}") from None
 
-    async def submit(self, workflow: Workflow[Any, Any] | str, input: object = None, id: str | None = None) -> str:
+    def submit(
+        self, workflow: Workflow[Any, Any] | str, input: object = None, id: str | None = None
+    ) -> Coroutine[Any, Any, str]:
         """Start a workflow, under an id made from the message's unless `id` is given. Returns that id."""
+        return self._watched(self._submit(workflow, input, id))
+
+    def signal(
+        self, id: str, name: str, payload: object = None, idempotency_key: str | None = None
+    ) -> Coroutine[Any, Any, None]:
+        """Signal an instance, under a key made from the message's id unless one is given."""
+        return self._watched(self._signal(id, name, payload, idempotency_key))
+
+    def _watched(self, call: Coroutine[Any, Any, T]) -> Coroutine[Any, Any, T]:
+        self._begun.append(call)
+        return call
+
+    def _check_awaited(self) -> None:
+        """Or the message would be acknowledged with nothing stored."""
+        if any(inspect.getcoroutinestate(call) != inspect.CORO_CLOSED for call in self._begun):
+            raise Misconfigured("the handler returned before its message.submit or signal had; an `await` is missing")
+
+    async def _submit(self, workflow: Workflow[Any, Any] | str, input: object, id: str | None) -> str:
         if isinstance(workflow, str):
             check_id("the name of a workflow", workflow)
         id = self._key() if id is None else check_id("the id", id)
@@ -73,8 +97,7 @@ class BrokerMessage:
             # What a message can get wrong has been checked above, or is refused as a value.
             raise Misconfigured(str(error)) from None
 
-    async def signal(self, id: str, name: str, payload: object = None, idempotency_key: str | None = None) -> None:
-        """Signal an instance, under a key made from the message's id unless one is given."""
+    async def _signal(self, id: str, name: str, payload: object, idempotency_key: str | None) -> None:
         key = self._key() if idempotency_key is None else idempotency_key
         await self._intake.signal(id, name, payload, idempotency_key=key)
 

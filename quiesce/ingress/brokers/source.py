@@ -125,7 +125,9 @@ class BrokerSource(ABC):
         """One connection, from start to end. True if it failed."""
 
         async def handle(delivery: Delivery) -> None:
-            await self._handler(BrokerMessage(delivery, intake, self.name, self._require_id))
+            message = BrokerMessage(delivery, intake, self.name, self._require_id)
+            await self._handler(message)
+            message._check_awaited()
 
         def report(problem: str | None) -> None:
             problem = problem and self._without_secrets(problem)
