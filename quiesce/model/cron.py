@@ -95,7 +95,7 @@ def read_zone(tz: str | tzinfo) -> tzinfo:
             return ZoneInfo(name)
         except (KeyError, ValueError, OSError):
             pass
-    zones = sorted(available_timezones() - {*_LOCAL_ZONES})
+    zones = sorted(zone for zone in available_timezones() if not zone.endswith(_LOCAL_ZONES))
     for zone in (zone for zone in zones if zone.lower() == name.lower()):
         return ZoneInfo(zone)
     # An abbreviation or an offset is one letter from a zone that is hours away, so only places are suggested.
