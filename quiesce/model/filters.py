@@ -12,6 +12,16 @@ from quiesce.model.names import MAX_NAME, check_name
 from quiesce.model.statuses import Status
 from quiesce.model.views import View
 
+# `fromisoformat` alone is too lax: it reads 2026-12-25+01:00 as one o'clock, and 09.30 as a fraction of a second.
+_DATE_AND_TIME = re.compile(
+    r"(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8})"
+    r"(?:(?:T| +)(?P<time>\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?)?|\d{4}|\d{6})"
+    r"(?: ?(?:Z|UTC|GMT)| ?(?:(?P<sign>[+-])| )(?P<offset>\d\d(?::?\d\d)?))?)?",
+    re.ASCII,
+)
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_SPELLED_DATE = re.compile(r"^(?:[A-Z]+, )?(?:(\d\d?)[ -]([A-Z]{3,})|([A-Z]{3,}) (\d\d?)),?[ -](\d{4})")
+
 
 def _statuses(value: Any) -> list[Status]:
     given = value if isinstance(value, list | tuple | set) else [] if value is None else [value]
@@ -21,27 +31,44 @@ def _statuses(value: Any) -> list[Status]:
             found.append(Status(word))
         except ValueError:
             raise ValueError(f"{word!r:.60} is not one of {', '.join(Status)}") from None
-    return found
+    return list(dict.fromkeys(found))
 
 
 def _moment(value: Any) -> datetime | None:
     """A date, a time (UTC unless it says otherwise), or a duration before now."""
     if value is None:
         return None
-    text = str(value).strip()
-    if re.fullmatch(r"\d{8}", text) or not re.fullmatch(r"[\d.]+", text):
-        # An unescaped + in a query string arrives as a space.
-        text = re.sub(r"(:\d\d(?:\.\d+)?) (\d\d:?\d\d)$", r"\1+\2", text).upper().removesuffix(" UTC")
-        try:
-            moment = datetime.fromisoformat(text)
-            return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
-        except ValueError:
-            if re.search("[A-Z]", text):
-                with contextlib.suppress(ValueError):
-                    return datetime.now(UTC) - timedelta(seconds=seconds(text.removesuffix(" AGO")))
+    text = str(value).strip().strip("\"'").upper()
+    with contextlib.suppress(ValueError):
+        if found := _DATE_AND_TIME.fullmatch(_SPELLED_DATE.sub(_in_digits, text)):
+            return _read_date_and_time(found)
+        if text == "NOW":
+            return datetime.now(UTC)
+        # Without a unit, a number could as well be a Unix time, and 02:00:00 a time of day.
+        if re.search("[A-Z]", text):
+            return datetime.now(UTC) - timedelta(seconds=seconds(text.removeprefix("-").removesuffix(" AGO")))
+    if re.match(r"\d\d?[-/.]\d\d?[-/.]\d", text):
+        raise ValueError(f"{value!r:.60} may have the day or the month first; write the year first, as in 2026-12-25")
     raise ValueError(f"{value!r:.60} is not a time; write 2026-12-25, 2026-12-25T09:00:00Z, or 2h for two hours ago")
 
 
+def _in_digits(spelled: re.Match[str]) -> str:
+    day, name = spelled[1] or spelled[4], spelled[2] or spelled[3]
+    return f"{spelled[5]}-{_MONTHS.index(name[:3]) + 1}-{day}"
+
+
+def _read_date_and_time(found: re.Match[str]) -> datetime:
+    date = "".join(part.zfill(2) for part in re.split("[-/.]", found["date"]))
+    time = ":".join(part.zfill(2) for part in (found["time"] or "0").split(":"))
+    # An unescaped + in a query string arrives as a space, so an offset without a sign is east of UTC.
+    return datetime.fromisoformat(f"{date}T{time}{found['sign'] or '+'}{found['offset'] or '00'}")
+
+
+def _stripped(value: Any) -> Any:
+    return value.strip() if isinstance(value, str) else value
+
+
+Flag = Annotated[bool, BeforeValidator(_stripped)]
 NAME_SCHEMA = {"type": "string", "minLength": 1, "maxLength": MAX_NAME}
 Name = Annotated[str, AfterValidator(lambda text: check_name("it", text)), WithJsonSchema(NAME_SCHEMA)]
 Moment = Annotated[
@@ -60,4 +87,4 @@ class InstanceFilter(View):
     since: Moment = Field(None, description="Created at or after this time, or this long ago.")
     until: Moment = Field(None, description="Created at or before this time, or this long ago.")
     id: Name | None = Field(None, description="A prefix of their ids.")
-    ever_interrupted: bool | None = Field(None, description="Whether a drain has interrupted them at some time.")
+    ever_interrupted: Flag | None = Field(None, description="Whether a drain has interrupted them at some time.")
