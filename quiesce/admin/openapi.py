@@ -23,6 +23,7 @@ _PROBLEMS = {
     404: ("NotFound", "No such instance, step, workflow, schedule or node."),
     409: ("Conflict", "The request contradicts what is stored, or the state of the node."),
     413: ("TooLarge", "The body is larger than max_payload."),
+    415: ("Compressed", "The body is compressed."),
     422: ("InvalidValue", "A value cannot be stored, or does not fit its type."),
     429: ("QueueFull", "The scope is paused and holds max_paused_stimuli submissions and signals."),
     503: ("Unavailable", "The database or the OIDC issuer cannot be reached, or the host is not running."),

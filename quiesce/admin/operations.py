@@ -118,6 +118,7 @@ class Operations(RuntimeControl):
         return _page_by_name(await self._store.read(_read_workflows), page)
 
     async def set_workflow_paused(self, name: str, paused: bool, request: requests.Reasoned) -> WorkflowInfo:
+        check_id("a workflow's name", name)
         self._gateway.check_database()
         found = _named(await self._store.read(_read_workflows), name, "workflow")
         await self._store.write(control.set_workflow_paused, name, paused, self._by, request.reason, alone=True)

@@ -8,11 +8,12 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Validat
 from quiesce.model.codec import describe_problems
 from quiesce.model.durations import positive_seconds, seconds
 from quiesce.model.errors import UsageError
-from quiesce.model.filters import NAME_SCHEMA, InstanceFilter, Name
+from quiesce.model.filters import NAME_SCHEMA, Flag, InstanceFilter, Name
 from quiesce.model.names import check_id, printable, suggestion
 from quiesce.model.views import View
 
 MAX_LIMIT = 1_000
+_TAKE_LISTS = ("status", "input")
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 
 
@@ -44,6 +45,8 @@ class Request(View):
         for name, value in (fields or {}).items():
             if (alias := aliases.get(name) or str(name)) not in aliases.values():
                 raise UsageError(f"{printable(alias):.200}: unknown field{suggestion(alias, aliases.values())}")
+            if isinstance(value, list) and value and alias not in _TAKE_LISTS:
+                raise UsageError(f"{alias}: it takes one value, and was repeated or given a list")
             # Many clients write null for a field that they leave out.
             if value is not None and given.setdefault(alias, value) != value:
                 raise UsageError(f"{alias}: it is given twice, with different values")
@@ -58,9 +61,9 @@ class Reasoned(Request):
 
 
 class Pause(Reasoned):
-    hold: bool = Field(False, description="Running cycles stop at their next step boundary, and wait as Pending.")
+    hold: Flag = Field(False, description="Running cycles stop at their next step boundary, and wait as Pending.")
     wait: Seconds = Field(None, description="Answer when the scope is quiet, or after this long.")
-    persist: bool = Field(False, description="The pause outlives every node.")
+    persist: Flag = Field(False, description="The pause outlives every node.")
 
 
 class Force(Reasoned):
@@ -76,7 +79,7 @@ class Submit(Request):
 
 
 class Cancel(Reasoned):
-    force: bool = Field(False, description="Skip compensations.")
+    force: Flag = Field(False, description="Skip compensations.")
 
 
 class Retry(Reasoned):
@@ -109,4 +112,4 @@ class InstanceQuery(Paging, InstanceFilter):
 
 
 class Signalling(Request):
-    only_if_waiting: bool = Field(False, description="Refuse unless the instance waits for this signal now.")
+    only_if_waiting: Flag = Field(False, description="Refuse unless the instance waits for this signal now.")

@@ -12,7 +12,8 @@ from quiesce.admin import requests as asks
 from quiesce.admin.endpoints import ENDPOINTS, PREFIX, SIGNAL, Endpoint
 from quiesce.admin.operations import Operations
 from quiesce.model.errors import UsageError
-from quiesce.web import bodies
+from quiesce.model.plain import MAX_DEPTH
+from quiesce.web import bodies, forms
 from quiesce.web.auth import READ, Principal
 from quiesce.web.problems import json_response
 from quiesce.web.serving import Current
@@ -59,15 +60,17 @@ def _handler(endpoint: Endpoint, current: Current) -> Callable[[Request], Awaita
 
 
 async def _arguments(endpoint: Endpoint, request: Request, max_payload: int) -> list[Any]:
-    query = bodies.fields_of(request.query_params.multi_items())
+    query = forms.fields_of(forms.parse_query(request))
     if endpoint.fields is None:
+        asks.Request.of(query)  # `summary?workflow=x` must not answer as if it had been narrowed.
         return []
     if endpoint.method == "GET":
         return [endpoint.fields.of(query)]
-    body = bodies.parse_json(request, await bodies.read_body(request, max_payload, envelope=_ENVELOPE))
+    sent = await bodies.read_body(request, max_payload, envelope=_ENVELOPE)
     if endpoint is SIGNAL:
         key = request.headers.get("idempotency-key", "").strip() or None
-        return [body, key, asks.Signalling.of(query).only_if_waiting]
+        return [bodies.parse_json(request, sent), key, asks.Signalling.of(query).only_if_waiting]
+    body = bodies.parse_json(request, sent, MAX_DEPTH + 1)  # An input sits one level down, among the fields.
     if not isinstance(body, dict):
         return [endpoint.fields.of(query if body is None else body)]
     # A filter in the query of a bulk cancel must narrow it, not be ignored.

@@ -6,18 +6,21 @@ import inspect
 import logging
 import re
 from typing import Any
+from urllib.parse import unquote_to_bytes
 
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Match, Route
+from starlette.types import Scope
 
 from quiesce.model import annotations
 from quiesce.model.codec import describe_problems
-from quiesce.model.errors import InvalidValue, QuiesceError, UsageError
+from quiesce.model.durations import seconds
+from quiesce.model.errors import DatabaseUnavailable, InvalidValue, LimitExceeded, QuiesceError, UsageError
 from quiesce.model.names import derive
-from quiesce.model.plain import loads
+from quiesce.model.plain import loads, too_deep
 from quiesce.model.statuses import TERMINAL, Status
 from quiesce.model.triggers import Http
 from quiesce.runtime.catalog import Catalog
@@ -28,13 +31,13 @@ from quiesce.storage import listing
 from quiesce.storage.instance import Outcome
 from quiesce.storage.steps import decode_failure
 from quiesce.storage.submissions import Submission
-from quiesce.web import bodies
+from quiesce.web import bodies, forms
 from quiesce.web.problems import Refusal, json_response
 from quiesce.web.serving import Current
 
 logger = logging.getLogger("quiesce")
 
-_PREFER_WAIT = re.compile(r'(?:^|[,;\s])wait\s*=\s*"?(\d{1,9}(?:\.\d+)?)', re.IGNORECASE | re.ASCII)
+_PREFER_WAIT = re.compile(r'(?:^|[,;\s])wait\s*=\s*"?([\w.:]+)', re.IGNORECASE | re.ASCII)
 _LONGEST_WAIT = 3_600
 
 
@@ -51,23 +54,44 @@ class HttpSource:
 
 
 def trigger_routes(catalog: Catalog, current: Current) -> list[Route]:
-    routes, taken = [], dict[tuple[str, str], str]()
+    routes: list[Route] = []
+    taken: dict[tuple[str, str], str] = {}
     for definition in catalog.latest.values():
         for trigger in (it for it in definition.triggers if isinstance(it, Http)):
+            routes.append(route := _TriggerRoute(trigger, _Trigger(definition, trigger, current)))
             for method in trigger.methods:
-                if (method, trigger.path) in taken:
-                    other = taken[method, trigger.path]
+                if (method, route.shape) in taken:
+                    other = taken[method, route.shape]
                     raise UsageError(f"{method} {trigger.path} is a trigger of both {other} and {definition.name}")
-                taken[method, trigger.path] = definition.name
-            try:
-                route = Route(trigger.path, _Trigger(definition, trigger, current).handle, methods=trigger.methods)
-            except (AssertionError, ValueError) as error:
-                raise UsageError(f"the Http path {trigger.path!r} is not valid: {error}") from None
-            # Starlette adds HEAD to GET, and a link checker must not start a workflow.
-            route.methods = set(trigger.methods)
-            routes.append(route)
-    # The first match wins, so /orders/{id} must not come before /orders/new.
-    return sorted(routes, key=lambda route: len(route.param_convertors))
+                taken[method, route.shape] = definition.name
+    # The first match wins, so /orders/{id} must not come before /orders/new, nor /{rest:path} before either.
+    return sorted(routes, key=lambda route: (":path}" in route.path, len(route.param_convertors)))
+
+
+class _TriggerRoute(Route):
+    def __init__(self, trigger: Http, handler: "_Trigger") -> None:
+        try:
+            super().__init__(trigger.path, handler.handle, methods=trigger.methods)
+        except (AssertionError, ValueError) as error:
+            raise UsageError(f"the Http path {trigger.path!r} is not valid: {error}") from None
+        # Starlette adds HEAD to GET, and a link checker must not start a workflow.
+        self.methods = set(trigger.methods)
+
+    @property
+    def shape(self) -> str:
+        """What it matches, whatever its parameters are called."""
+        return re.sub(r"\?P<\w+>", "", self.path_regex.pattern)
+
+    def matches(self, scope: Scope) -> tuple[Match, Scope]:
+        try:
+            match, found = super().matches(scope)
+            if match is Match.FULL and "\ufffd" in scope["path"]:
+                # The server has put this character in place of escapes that are not UTF-8, unless it was sent.
+                unquote_to_bytes(scope.get("raw_path") or b"").decode()
+        except ValueError as error:
+            cause = str(error).partition(";")[0]
+            raise InvalidValue(f"the path does not fit {self.path}: {cause:.200}") from None
+        return match, found
 
 
 class _Trigger:
@@ -84,42 +108,53 @@ class _Trigger:
         body = await bodies.read_body(request, runtime.settings.max_payload)
         self._refuse_unless_open(runtime)
         if self._trigger.input is None:
-            readings = await self._readings(request, body)
-        elif isinstance(value := await self._call_input(runtime, bodies.replayed(request, body)), Response):
+            readings = self._readings(request, body)
+        elif isinstance(value := await self._call_input(runtime, bodies.Replayed(request, body)), Response):
             return value
         else:
             readings = [value]
         submission = self._prepare(runtime, readings, request.headers.get("idempotency-key", "").strip())
         self._refuse_unless_open(runtime)
-        status = await runtime.gateway.submit(submission)
-        if (wait := _PREFER_WAIT.search(",".join(request.headers.getlist("prefer")))) is None:
+        try:
+            status = await runtime.gateway.submit(submission)
+        except DatabaseUnavailable:
+            # Anyone may call a trigger, and the cause has the database's address. The status shows it to operators.
+            raise DatabaseUnavailable("the database is unavailable; try again shortly") from None
+        if (wait := _preferred_wait(request)) is None:
             return json_response({"id": submission.id, "status": status}, 202)
-        return await _wait_for_end(runtime, submission.id, status, min(float(wait[1]), _LONGEST_WAIT))
+        return await _wait_for_end(runtime, request, submission.id, status, wait)
 
     def _refuse_unless_open(self, runtime: Runtime) -> None:
         if self._trigger.when_paused == "reject" and not runtime.signal.is_accepting_new_work:
             state = "draining" if runtime.signal.is_draining else "paused"
             raise Refusal(503, f"runtime-{state}", f"the runtime is {state}, and stored nothing; try again shortly")
 
-    async def _readings(self, request: Request, body: bytes) -> list[Any]:
+    def _readings(self, request: Request, body: bytes) -> list[Any]:
         """What the request may mean, likeliest first. The first that fits the input's type is taken."""
         path = request.path_params
-        if bodies.is_form(request, body):
-            fields = await bodies.parse_form(request, body)
-        elif not bodies.is_blank(body):
-            value = bodies.parse_json(request, body)
-            if not path:
-                return [value]
-            if not isinstance(value, dict):
-                raise InvalidValue("the body must be a JSON object, so that the path's parameters can be merged in")
-            return [value | path] if value else _whole_or_single(path)
-        else:
-            fields = bodies.parse_query(request)
-        readings = _whole_or_single(self._with_lists(fields) | path)
+        if forms.is_form(request, body):
+            return self._readings_of(forms.fields_of(forms.parse_form(request, body)), path)
+        if bodies.is_blank(body):
+            return self._readings_of(forms.fields_of(forms.parse_query(request)), path)
+        value = bodies.parse_json(request, body)
+        if not path:
+            return [value]
+        if not isinstance(value, dict):
+            raise InvalidValue("the body must be a JSON object, so that the path's parameters can be merged in")
+        return [value | path] if value else self._readings_of({}, path)
+
+    def _readings_of(self, fields: dict[str, Any], path: dict[str, Any]) -> list[Any]:
+        if not (whole := self._with_lists(fields) | path):
+            return [None, {}]
+        readings: list[Any] = [whole]
+        parameter = self._definition.input_parameter
+        # One field may be the whole input, but only under a name that the app chose: ?utm_source=x is not it.
+        if len(whole) == 1 and (path or (parameter is not None and parameter.name in whole)):
+            [single] = whole.values()
+            readings += [single] if isinstance(single, list) else [single, [single]]
         if "" in fields.values():
             # A browser sends the fields that were left empty, which only a text field can hold.
-            filled = {name: value for name, value in fields.items() if value != ""}
-            readings.append(self._with_lists(filled) | path)
+            readings.append(self._with_lists({name: value for name, value in fields.items() if value != ""}) | path)
         return readings
 
     def _with_lists(self, fields: dict[str, Any]) -> dict[str, Any]:
@@ -138,6 +173,8 @@ class _Trigger:
             return await value if inspect.isawaitable(value) else value
         except (HTTPException, QuiesceError):
             raise
+        except RecursionError:
+            raise Refusal(422, LimitExceeded.code, str(too_deep())) from None
         except PermissionError as error:
             raise Refusal(403, "forbidden", str(error) or "the request was refused") from None
         except ValidationError as error:
@@ -163,18 +200,25 @@ class _Trigger:
         raise refusals[-1]
 
 
-def _whole_or_single(fields: dict[str, Any]) -> list[Any]:
-    """One field may also be the whole input, and none may be no input."""
-    return [fields, *fields.values()] if len(fields) == 1 else [fields] if fields else [None, {}]
-
-
-async def _wait_for_end(runtime: Runtime, id: str, status: Status, timeout: float) -> Response:
-    ended = asyncio.ensure_future(runtime.gateway.results.wait(runtime.store.key(id)))
+def _preferred_wait(request: Request) -> float | None:
+    """RFC 7240 has a preference ignored if it is not understood."""
+    if (found := _PREFER_WAIT.search(",".join(request.headers.getlist("prefer")))) is None:
+        return None
     try:
-        either: list[asyncio.Future[Any]] = [ended, runtime.drained]
-        await asyncio.wait(either, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+        return min(float(found[1]) if found[1].isdigit() else seconds(found[1]), _LONGEST_WAIT)
+    except UsageError:
+        return None
+
+
+async def _wait_for_end(runtime: Runtime, request: Request, id: str, status: Status, timeout: float) -> Response:
+    ended = asyncio.ensure_future(runtime.gateway.results.wait(runtime.store.key(id)))
+    gone = asyncio.ensure_future(_disconnection(request))
+    try:
+        any_of: list[asyncio.Future[Any]] = [ended, gone, runtime.drained]
+        await asyncio.wait(any_of, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
     finally:
         ended.cancel()
+        gone.cancel()
     if ended.done() and ended.exception() is None:
         return _outcome_response(id, ended.result())
     with contextlib.suppress(QuiesceError, TimeoutError):
@@ -183,6 +227,12 @@ async def _wait_for_end(runtime: Runtime, id: str, status: Status, timeout: floa
                 if (status := Status(outcome.status)) in TERMINAL:
                     return _outcome_response(id, outcome)
     return json_response({"id": id, "status": status}, 202)
+
+
+async def _disconnection(request: Request) -> None:
+    if (await request.receive())["type"] != "http.disconnect":
+        # Middleware that replays the body again and again never tells of one.
+        await asyncio.Event().wait()
 
 
 def _outcome_response(id: str, outcome: Outcome) -> Response:

@@ -25,6 +25,8 @@ class Http:
     def __post_init__(self) -> None:
         if not check_name("an Http path", self.path).startswith("/"):
             raise UsageError(f"the Http path {self.path!r} must start with '/'")
+        if "?" in self.path or "#" in self.path:
+            raise UsageError(f"the Http path {self.path!r} takes no query or fragment; query fields become the input")
         if any(f"{self.path}/".startswith(f"{reserved}/") for reserved in _RESERVED):
             raise UsageError(f"the Http path {self.path!r} belongs to the host's admin and health routes")
         given = [self.methods] if isinstance(self.methods, str) else self.methods

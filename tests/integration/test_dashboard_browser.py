@@ -153,6 +153,23 @@ async def test_markup_is_shown_as_text_and_a_refusal_keeps_what_was_typed(page, 
     await expect(page.locator("main img, main script")).to_have_count(0)
 
 
+async def test_links_and_forms_reach_an_instance_whatever_its_id(page, host):
+    ids = [".", "..", " ", " é?#%2e%2E 50% 🙂+\\\"'&amp; "]
+    for id in ids:
+        await host.submit("echo", 1, id=id, delay="1d")
+    for row, id in enumerate(reversed(ids)):
+        await page.goto("instances")
+        await page.locator("tbody a.id").nth(row).click()
+        await control(page, "button", "Pause").click()
+        await confirm(page, "Pause")
+        assert (await host.handle(id).describe()).status == "Paused"
+    await page.goto("instances?status=Paused")
+    await page.get_by_label("Select every row").check()
+    await control(page, "button", "Cancel selected").click()
+    await confirm(page, "Cancel instances")
+    assert {(await host.handle(id).describe()).status for id in ids} == {"Cancelled"}
+
+
 async def test_pages_fit_a_phone_and_follow_or_override_its_theme(page, host):
     await (await host.submit("echo", "x" * 500, id="w" * 200)).result()
     await page.set_viewport_size({"width": 360, "height": 740})

@@ -209,7 +209,9 @@ async def test_bad_input_gets_a_page_that_names_the_cause(visitor):
         ("instances?status=Done", 400, "'Done' is not one of"),
         ("instances?since=whenever", 400, "is not a time"),
         ("instances?colour=red&page=1&self=2", 400, "colour"),
-        ("instances?id=a&id=b&workflow=%00", 400, "control character"),
+        ("instances?_loop_vars=1&_Context__obj=2", 400, "unknown field"),
+        ("instances?id=a&id=b", 400, "takes one value"),
+        ("instances?workflow=%00", 400, "control character"),
         ("instances?cursor=x", 400, "cursor"),
         ("instances?limit=0", 400, "limit"),
         ("instances/unknown", 404, "unknown"),
@@ -272,6 +274,13 @@ async def test_any_id_has_a_link_that_opens_it(host, visitor):
         await host.submit("echo", id=id, input=1, delay="1d")
         target = re.search(r'class="id" href="(.*?)"', (await visitor.get("instances")).text)[1]
         assert f"{id.strip()} Pending" in await visitor.read(target)
+
+
+async def test_the_link_to_children_keeps_the_spaces_of_their_parents_id(shop, host, visitor):
+    shop.courier_answers.set()
+    await (await host.submit("ship", id=" spaced ")).result()
+    children = link(await visitor.get("instances/%20spaced%20"), "Open as a list")
+    assert len(listed(await visitor.get(children))) == 1
 
 
 @only_postgres

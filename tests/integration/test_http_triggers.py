@@ -7,11 +7,13 @@ from uuid import UUID
 
 import pytest
 from pydantic import BaseModel
+from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
-from quiesce import Context, Host, Http, UsageError, workflow
+from quiesce import Context, DatabaseUnavailable, Host, Http, UsageError, workflow
+from quiesce.ingress.http import _preferred_wait
 from tests.support.hosts import admin, bearer, http, make_host, reaches
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 MEMORY = "sqlite://"
 WAIT = {"Prefer": "wait=60"}
@@ -38,6 +40,7 @@ async def signed(request):
         Http("/buffered", when_paused="buffer"),
         Http("/guarded", permission="PlaceOrders"),
         Http("/hook", input=signed),
+        Http("/plain-hook", input=lambda request: request.json()),
     ]
 )
 async def place(ctx: Context, order: Order) -> Order:
@@ -53,9 +56,14 @@ async def refund(ctx: Context, id: UUID) -> str:
     return id.hex
 
 
+@workflow(on=[Http("/{rest:path}/sum"), Http("/sum", methods=["GET"]), Http("/sum/{only:int}/sum")])
+async def add(ctx: Context, terms: list[int]) -> int:
+    return sum(terms)
+
+
 @contextlib.asynccontextmanager
 async def serving(database_url=MEMORY, **settings):
-    async with make_host(database_url, place, refund, **settings) as host, http(host) as client:
+    async with make_host(database_url, place, refund, add, **settings) as host, http(host) as client:
         yield host, client
 
 
@@ -87,6 +95,38 @@ async def test_prefer_wait_gives_the_outcome_or_else_202(database_url):
     assert done.json() | {"id": ""} == {"id": "", "status": "Finished", "result": dict(Order(name="a")), "error": None}
     assert (failed.json()["status"], failed.json()["error"]) == ("Faulted", {"type": "KeyError", "message": "'sku'"})
     assert slow.json().keys() == {"id", "status"}
+
+
+@pytest.mark.parametrize(
+    ("header", "length"),
+    [("wait=10", 10), ('WAIT="0.5"', 0.5), ("wait=500ms", 0.5), ("wait=2m", 120), ("wait=" + "9" * 30, 3600)]
+    + [(unknown, None) for unknown in ("wait=soon", "wait=5x", "wait=-1", "await=5")],
+)
+def test_prefer_wait_is_a_duration(header, length):
+    assert _preferred_wait(Request({"type": "http", "headers": [(b"prefer", header.encode())]})) == length
+
+
+async def test_a_caller_who_has_gone_is_no_longer_waited_for():
+    messages = iter([{"type": "http.request", "body": b'{"name": "wait"}'}, {"type": "http.disconnect"}])
+    scope = {"type": "http", "method": "POST", "path": "/orders", "headers": [(b"prefer", b"wait=3000")]}
+    sent = asyncio.Queue()
+
+    async def receive():
+        return next(messages)
+
+    async with serving() as (host, _), asyncio.timeout(PATIENCE):
+        await host(scope, receive, sent.put)
+    assert sent.get_nowait()["status"] == 202
+
+
+async def test_an_outage_is_a_503_that_keeps_the_databases_address_from_callers(monkeypatch):
+    def unreachable():
+        raise DatabaseUnavailable("cannot use PostgreSQL at db.internal:5432")
+
+    async with serving() as (host, client):
+        monkeypatch.setattr(host._node().gateway, "check_database", unreachable)
+        status, code, detail = problem(await client.post("/orders", json={"name": "a"}))
+    assert (status, code, "db.internal" in detail) == (503, "database-unavailable", False)
 
 
 async def test_a_caller_who_still_waits_when_the_drain_ends_gets_202(database_url):
@@ -130,6 +170,7 @@ ACCEPTED = [
     (ZOE.encode(), 'Application/JSON; Charset="UTF-8"'),
     (ZOE.encode(), f"{JSON}; charset=utf8mb4"),
     (ZOE.encode(), f"{JSON}; charset=us-ascii"),
+    (ZOE.encode(), f"{JSON}; charset*=x'y'%zz; charset*0=1"),
     (f"\r\n {ZOE}\r\n".encode("utf-8-sig"), JSON),
     (ZOE.encode("utf-16"), JSON),
     (ZOE.encode("utf-16"), FORM),
@@ -140,6 +181,12 @@ ACCEPTED = [
     (
         (MULTIPART.format("name", "", "Zoë = 1") + MULTIPART.format("scan", '; filename=""', "") + "--b--").encode(),
         "multipart/form-data; boundary=b",
+    ),
+    (
+        (MULTIPART.format("name", "\r\ncontent-type: text/plain; charset=latin-1", "Zoë = 1") + "--b--").encode(
+            "latin-1"
+        ),
+        'Multipart/Form-Data; Boundary="b"',
     ),
 ]
 
@@ -163,12 +210,22 @@ async def test_query_form_and_path_fields_make_the_input():
             ("POST", f"/refunds/{id}", {}, id.hex),
             ("POST", f"/refunds/{id}", {"json": {}}, id.hex),
             ("POST", "/orders/refunds", {"json": str(id)}, id.hex),
+            ("POST", "/orders/%EF%BF%BD", {}, {"name": "\ufffd", "count": 1, "tags": []}),
+            ("GET", "/sum?terms=1&terms=2", {}, 3),
+            ("POST", "/orders", {"data": {"name": "aé" * 40_000}}, {"name": "aé" * 40_000, "count": 1, "tags": []}),
+            ("GET", "/sum?terms=4", {}, 4),
+            ("POST", "/sum/5/sum", {}, 5),
         ]:
             assert (await client.request(method, url, headers=WAIT, **body)).json().get("result") == result, url
+        assert problem(await client.get("/sum?page=4"))[:2] == (422, "invalid-value")
+        for url, cause in [("/orders/Zo%EB", "utf-8"), (f"/sum/{'9' * 5000}/sum", "4300 digits")]:
+            status, _, detail = problem(await client.post(url))
+            assert status == 422 and cause in detail
 
 
 REFUSED = [
     (b'{"name": "a",}', JSON, 400, "malformed-json", "line 1"),
+    (b"```json\n{}\n```", JSON, 400, "malformed-json", "at '```json"),
     (b"'{name: a=b}'", FORM, 400, "malformed-json", "not valid JSON"),
     (b'{"name": "a", "count": NaN}', JSON, 400, "malformed-json", "NaN"),
     (ZOE.encode("latin-1"), JSON, 400, "malformed-json", "send UTF-8"),
@@ -176,6 +233,17 @@ REFUSED = [
     (b"name=Zo%EB", FORM, 400, "malformed-form", "utf-8"),
     (b"--b\r\nnonsense", "multipart/form-data; boundary=c", 400, "malformed-form", "cannot be read"),
     (b"--b\r\n", "multipart/form-data", 400, "malformed-form", "boundary"),
+    (b"--b\r\n\r\na\r\n--b--", "multipart/form-data; boundary=b", 400, "malformed-form", "no name"),
+    (
+        (MULTIPART.format("name", "", "a") + MULTIPART.format("count", "", "12")).encode(),
+        "multipart/form-data; boundary=b",
+        *(400, "malformed-form", "closing boundary"),
+    ),
+    (
+        f"{MULTIPART.format('name', '', 'Zoë')}--b--".encode("latin-1"),
+        "multipart/form-data; boundary=b",
+        *(400, "malformed-form", "utf-8"),
+    ),
     (b" " * 50_001, JSON, 413, "limit-exceeded", "max_payload, 50000"),
     (b"a=1&" * 10_001, FORM, 413, "limit-exceeded", "10,000 fields"),
     (b"[" * 40_000, JSON, 422, "limit-exceeded", "100 levels"),
@@ -238,6 +306,14 @@ async def test_an_input_function_reads_the_raw_request():
         assert await stored(host) == 1
 
 
+async def test_json_in_an_input_function_is_read_as_any_body_is():
+    async with serving() as (_, client):
+        headers = WAIT | {"Content-Type": f"{JSON}; charset=latin-1"}
+        read = await client.post("/plain-hook", content=ZOE.encode("latin-1"), headers=headers)
+        assert read.json()["result"]["name"] == "Zoë = 1"
+        assert problem(await client.post("/plain-hook", content="{"))[:2] == (400, "malformed-json")
+
+
 @pytest.mark.parametrize(
     ("declare", "cause"),
     [
@@ -245,7 +321,9 @@ async def test_an_input_function_reads_the_raw_request():
         (lambda: [Http("/a", methods=["FETCH"])], "must be among"),
         (lambda: [Http("/a", when_paused="queue")], "'reject' or 'buffer'"),
         (lambda: [Http("/a/{n:number}")], "is not valid"),
+        (lambda: [Http("/a?n={n}")], "takes no query"),
         (lambda: [Http("/orders")], "a trigger of both"),
+        (lambda: [Http("/orders/{other:str}")], "a trigger of both"),
     ],
 )
 def test_a_bad_trigger_is_refused_at_import(declare, cause):

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any
-from urllib.parse import parse_qsl
 
 from starlette.responses import Response
 
@@ -13,9 +12,10 @@ from quiesce.admin.dashboard.pages import filters_of
 from quiesce.admin.dashboard.visit import Form, Visit
 from quiesce.admin.operations import Operations
 from quiesce.model import plain
-from quiesce.model.errors import Conflict, InvalidValue, NotFound, QuiesceError, UsageError
+from quiesce.model.errors import Conflict, InvalidValue, LimitExceeded, NotFound, UsageError
 from quiesce.model.statuses import TERMINAL
 from quiesce.web.auth import INVOKE, MANAGE
+from quiesce.web.forms import parse_encoded
 
 
 async def perform(visit: Visit) -> Response:
@@ -56,7 +56,7 @@ async def _signal(operations: Operations, form: Form) -> str:
     text = form.get("payload", "")
     try:
         payload = plain.parse(text) if text.strip() else None
-    except QuiesceError:
+    except LimitExceeded:
         raise
     except ValueError as error:
         raise InvalidValue(f"the payload is not valid JSON, in which text needs double quotes: {error}") from None
@@ -111,7 +111,7 @@ async def _retry_selected(operations: Operations, form: Form) -> str:
 
 
 def _matching(form: Form) -> dict[str, Any]:
-    return filters_of(parse_qsl(form.get("filter", "")))
+    return filters_of(parse_encoded(form.get("filter", "")))
 
 
 async def _cancel_matching(operations: Operations, form: Form) -> str:

@@ -18,13 +18,14 @@ from quiesce.model.durations import to_datetime
 from quiesce.model.errors import DatabaseUnavailable, QuiesceError, UsageError
 from quiesce.model.views import InstanceSummary, Page
 from quiesce.storage import activity, history
-from quiesce.web.bodies import fields_of
+from quiesce.web.forms import fields_of
 
 _ROWS = 50
 _TIMELINE_ROWS = 200
 _CHILDREN = 20
 _DRAINS = 100
 _READ_TIMEOUT = 15
+_FILTERS = {field.alias for field in requests.InstanceQuery.model_fields.values()}
 _EVERYTHING = {"limit": requests.MAX_LIMIT}
 
 
@@ -41,8 +42,9 @@ async def _reading(visit: Visit) -> AsyncIterator[None]:
 
 
 def filters_of(query: Iterable[tuple[str, str]]) -> dict[str, Any]:
-    """A form also sends the fields that were left empty."""
-    return fields_of((name, value.strip()) for name, value in query if value.strip() and name != "cursor")
+    """A form also sends the fields that were left empty. `parent` comes from a link, and an id may end in a space."""
+    given = ((name, value if name == "parent" else value.strip()) for name, value in query if name != "cursor")
+    return fields_of((name, value) for name, value in given if value)
 
 
 def _cursor(visit: Visit, parts: int) -> list[int]:
@@ -88,6 +90,8 @@ async def instances(visit: Visit) -> Response:
             raise
         except QuiesceError as error:
             problem = str(error)
+            # The template passes them on as keywords, where a made-up name could be one of Jinja's own.
+            filters = {name: value for name, value in filters.items() if name in _FILTERS}
     narrowing = {name: value for name, value in filters.items() if name != "limit"}
     return render(
         visit,

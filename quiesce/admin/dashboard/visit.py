@@ -5,7 +5,7 @@ import hmac
 import itertools
 import re
 import secrets
-from urllib.parse import parse_qsl, quote, urlencode
+from urllib.parse import quote, urlencode
 
 from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
@@ -14,7 +14,7 @@ from starlette.responses import RedirectResponse, Response
 from quiesce.admin.operations import Operations
 from quiesce.model.errors import UsageError
 from quiesce.model.names import derive
-from quiesce.web import bodies
+from quiesce.web import bodies, forms
 from quiesce.web.auth import READ, Principal
 from quiesce.web.problems import Refusal
 from quiesce.web.serving import Serving
@@ -25,7 +25,7 @@ Form = ImmutableMultiDict[str, str]
 # Browsers drop a cookie of over 4,096 bytes, and some issuers' tokens are longer.
 _COOKIE_PART = 3_500
 _COOKIE_PARTS = 4
-_FORM_ENVELOPE = 65_536
+_SMALL_FORM = 65_536
 _NOBODY = Principal("", frozenset())
 
 
@@ -122,10 +122,13 @@ class Visit:
 
     async def form(self) -> Form:
         """The only way to a request's body, so no form can skip the check of where it came from."""
-        # Escaping makes up to three bytes of each.
-        envelope = 2 * self.runtime.settings.max_payload + _FORM_ENVELOPE
-        body = await bodies.read_body(self.request, self.runtime.settings.max_payload, envelope=envelope)
-        form = Form(parse_qsl(body.decode(errors="replace")))
+        if self.principal is _NOBODY:
+            body = await bodies.read_body(self.request, _SMALL_FORM, name="of a login form")
+        else:
+            limit = self.runtime.settings.max_payload
+            # Escaping makes up to three bytes of each.
+            body = await bodies.read_body(self.request, limit, envelope=2 * limit + _SMALL_FORM)
+        form = Form(forms.parse_form(self.request, body))
         is_ours = self.request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
         if not (is_ours and hmac.compare_digest(form.get("csrf", "").encode(), self.csrf.encode())):
             detail = "this form is out of date or came from another site; allow cookies, reload the page and try again"
