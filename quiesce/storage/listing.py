@@ -4,7 +4,7 @@ import base64
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any, TypeVar
 
@@ -64,6 +64,9 @@ _OUTCOMES = Statement(
 )
 _PREFIX_END = "\U0010ffff"
 _BAD_CURSOR = "cursor: it is not a nextCursor that this list gave"
+PAGE_SIZE = 32 << 20
+"""A page of history ends early once its text passes this, or a thousand steps could be two gigabytes."""
+_ROWS_A_READ = 25
 _FEW_WITH_PREFIX = 5_000
 _WITH_PREFIX = Statement(
     select(func.count()).select_from(
@@ -220,11 +223,20 @@ def _page(
 ) -> Page[T]:
     if cursor and not re.fullmatch(r"[0-9]{1,18}", cursor):
         raise UsageError(_BAD_CURSOR)
-    rows: Sequence[Row] = reader.rows(statement, key=key, after=int(cursor or 0), count=limit + 1)
-    if key is not None and not rows:
-        require(reader, key)
-    next_cursor = str(rows[limit - 1][-1]) if len(rows) > limit else None
-    return Page(items=[item(*row) for row in rows[:limit]], next_cursor=next_cursor)
+    items: list[T] = []
+    after, size = int(cursor or 0), 0
+    while True:
+        count = min(limit + 1 - len(items), _ROWS_A_READ)
+        rows = reader.rows(statement, key=key, after=after, count=count)
+        for row in rows:
+            if len(items) == limit or size > PAGE_SIZE:
+                return Page(items=items, next_cursor=str(after))
+            items.append(item(*row))
+            after, size = row[-1], size + sum(len(cell) for cell in row if isinstance(cell, str))
+        if len(rows) < count:
+            if key is not None and not items:
+                require(reader, key)
+            return Page(items=items)
 
 
 def log(reader: Reader, key: str, limit: int, cursor: str | None) -> Page[LogEntry]:

@@ -4,7 +4,9 @@ from urllib.parse import quote
 import pytest
 from sqlalchemy import text
 
-from tests.support.hosts import ADMIN, admin, advance, http, reaches
+from quiesce import workflow
+from quiesce.storage import listing
+from tests.support.hosts import ADMIN, admin, advance, http, make_host, reaches
 from tests.support.operating import Shop, refusal
 
 
@@ -54,7 +56,7 @@ async def test_filters_combine_and_list_the_newest_first(shop):
             "id=é&status=interrupted": ["é-4"],
             "parent=A-3": ["a-2"],
             "parent=A-3&status=Finished": [],
-            "everInterrupted=true": ["é-4"],
+            "everInterrupted=%20True": ["é-4"],
             "everInterrupted=false&since=1h": ["A-3", "a-2", "a%_1"],
             f"since={second}&until={second.replace('Z', '+00:00')}": ["a-2"],
             "since=0001-01-01T00:00:00+14:00&until=9999-12-31&id=A": ["A-3"],
@@ -101,6 +103,21 @@ async def test_history_is_listed_oldest_first_in_pages(shop):
             assert (await refusal(host, "GET", f"instances/nobody{part}"))["code"] == "instance-not-found"
 
 
+async def test_a_page_of_large_values_ends_early_and_loses_nothing(database_url, monkeypatch):
+    @workflow
+    async def wide(ctx):
+        await asyncio.gather(*(ctx.step(f"s{n}", asyncio.sleep, 0, "x" * 1000) for n in range(60)))
+
+    async with make_host(database_url, wide) as host:
+        await (await host.submit(wide, id="w")).result()
+        whole = await pages(host, "instances/w/steps", 100)
+        assert len(whole) == 60 and await pages(host, "instances/w/steps", 25) == whole
+        monkeypatch.setattr(listing, "PAGE_SIZE", 40_000)
+        first = await admin(host, "GET", "instances/w/steps")
+        rest = await admin(host, "GET", f"instances/w/steps?cursor={first['nextCursor']}")
+        assert (len(first["items"]), first["items"] + rest["items"], rest["nextCursor"]) == (40, whole, None)
+
+
 BAD_QUERIES = {
     "colour=red": "colour",
     "statuss=Pending": "did you mean status",
@@ -109,7 +126,8 @@ BAD_QUERIES = {
     "limit=0": "limit",
     "limit=1001": "limit",
     f"limit={'9' * 5000}": "limit",
-    "limit=1&limit=2": "limit",
+    "limit=1&limit=2": "limit: it takes one value",
+    "id=%FF": "utf-8",
     "cursor=later": "cursor",
     f"cursor={'9' * 30}.YQ": "cursor",
     "cursor=5.AA": "cursor",
@@ -118,7 +136,7 @@ BAD_QUERIES = {
     "workflow=a%00b": "workflow",
     f"id={'x' * 201}": "id",
     "since=yesterday": "since",
-    "since=01/02/2026": "since",
+    "since=01/02/2026": "since: '01/02/2026' may have the day or the month first",
     "until=1798190000": "until",
     "until=99999999999d": "until",
     "everInterrupted=maybe": "everInterrupted",
@@ -147,7 +165,8 @@ BAD_BODIES = [
     ("instances/retry", '{"id": "a", "fromStep": "a", "from_step": "b"}', 400, "fromStep"),
     ("instances/a%00/cancel", "", 400, "id"),
     ("instances/a/signals/", "", 400, "name"),
-    ("workflows/%00/pause", "", 404, "workflow"),
+    ("workflows/%00/pause", "", 400, "workflow"),
+    ("workflows/quik/pause", "", 404, "did you mean quick"),
 ]
 
 
@@ -158,6 +177,7 @@ async def test_a_bad_request_names_its_field_and_changes_nothing(shop):
             assert (problem["status"], named in problem["detail"]) == (400, True), (query[:40], problem)
         for cursor in ("x", "9" * 19, "-1", "١"):  # noqa: RUF001
             assert (await refusal(host, "GET", f"audit?cursor={cursor}"))["status"] == 400
+        assert (await refusal(host, "GET", "summary?workflow=quick"))["detail"] == "workflow: unknown field"
         for route, body, status, named in BAD_BODIES:
             problem = (await client.post(f"{ADMIN}/{route}", content=body)).json()
             assert (problem["status"], named in problem["detail"]) == (status, True), (body[:40], problem)
