@@ -29,7 +29,7 @@ from quiesce.runtime.cycle import current_attempt
 from quiesce.runtime.definition import ONCE, of_kind
 from quiesce.runtime.journal import Journal
 from quiesce.runtime.variables import decode_variable
-from quiesce.runtime.waits import Signal
+from quiesce.runtime.waits import Signal, Timeout
 from quiesce.storage import lifecycle
 from quiesce.storage import steps as stored_steps
 from quiesce.storage.cycles import Restart
@@ -168,11 +168,11 @@ class Context(Composing, Generic[Deps]):
 
     @overload
     def wait(
-        self, name: str, signal: str | None = None, timeout: Duration | None = None, *, type: TypeForm[T]
+        self, name: str, signal: str | None = None, timeout: Timeout = None, *, type: TypeForm[T]
     ) -> Pending[T]: ...
     @overload
-    def wait(self, name: str, signal: str | None = None, timeout: Duration | None = None) -> Pending[Any]: ...
-    def wait(self, name: str, signal: str | None = None, timeout: Duration | None = None, type: Any = None) -> Any:
+    def wait(self, name: str, signal: str | None = None, timeout: Timeout = None) -> Pending[Any]: ...
+    def wait(self, name: str, signal: str | None = None, timeout: Timeout = None, type: Any = None) -> Any:
         """The payload of the next signal called `signal`, by default `name`. Raises WaitTimeout."""
 
         async def perform(record: Record | None) -> Any:
@@ -189,7 +189,7 @@ class Context(Composing, Generic[Deps]):
         codec = None if type is None else codec_for(type)
         return self._calls.named(name, Kind.WAIT, perform)
 
-    def wait_any(self, name: str, signals: Iterable[str], timeout: Duration | None = None) -> Pending[Signal]:
+    def wait_any(self, name: str, signals: Iterable[str], timeout: Timeout = None) -> Pending[Signal]:
         """The earliest sent of these signals. Raises WaitTimeout."""
         if isinstance(signals, str) or not (names := [check_name("a signal's name", it) for it in signals]):
             raise UsageError('ctx.wait_any takes a list of signal names, such as ["approved", "rejected"]')

@@ -4,9 +4,9 @@ import dataclasses
 import json
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from quiesce.model.durations import Duration, micros, seconds, to_micros
+from quiesce.model.durations import Duration, Micros, micros, seconds, to_micros
 from quiesce.model.errors import WaitTimeout
 from quiesce.model.plain import dumps
 from quiesce.model.statuses import Kind, StepStatus
@@ -14,6 +14,8 @@ from quiesce.runtime.cycle import Cycle
 from quiesce.storage import signals, steps
 from quiesce.storage.cycles import Bookmark
 from quiesce.storage.steps import Record
+
+Timeout: TypeAlias = Duration | datetime | None
 
 
 class Signal(NamedTuple):
@@ -26,10 +28,7 @@ class Signal(NamedTuple):
 async def sleep(cycle: Cycle, name: str, length: Duration | datetime, record: Record | None) -> None:
     if record is None:
         record = Record(name, Kind.SLEEP, StepStatus.WAITING, started_at=cycle.now())
-        if isinstance(length, datetime):
-            record.due_at, delay = to_micros(length), None
-        else:
-            delay = micros(seconds(length))
+        record.due_at, delay = _due_or_length(length)
         record = await cycle.write(steps.save_record, record, None, delay)
     while not record.settled:
         if cycle.now() < (record.due_at or 0):
@@ -39,12 +38,13 @@ async def sleep(cycle: Cycle, name: str, length: Duration | datetime, record: Re
             record = await cycle.write(steps.save_record, slept, None)
 
 
-async def wait(
-    cycle: Cycle, name: str, names: Sequence[str], timeout: Duration | None, record: Record | None
-) -> Signal:
+async def wait(cycle: Cycle, name: str, names: Sequence[str], timeout: Timeout, record: Record | None) -> Signal:
+    length = None
     # A timeout that is worked out from the clock may be negative by the time of a replay, which has no use for it.
-    length = None if timeout is None or record is not None else micros(seconds(timeout))
-    record = record or Record(name, Kind.WAIT, StepStatus.WAITING, started_at=cycle.now())
+    if record is None:
+        record = Record(name, Kind.WAIT, StepStatus.WAITING, started_at=cycle.now())
+        if timeout is not None:
+            record.due_at, length = _due_or_length(timeout)
     while not record.settled:
         record, nudges = await cycle.write(signals.look, dataclasses.replace(record, value=dumps(names)), length)
         if not record.settled:
@@ -52,3 +52,8 @@ async def wait(
     if record.value is None:
         raise WaitTimeout(name)
     return Signal(**json.loads(record.value))
+
+
+def _due_or_length(when: Duration | datetime) -> tuple[Micros | None, int | None]:
+    """A length becomes a time only in the write, by the database's clock."""
+    return (to_micros(when), None) if isinstance(when, datetime) else (None, micros(seconds(when)))

@@ -139,13 +139,13 @@ def look(batch: Batch, fence: Fence, wait: Record, timeout: int | None) -> tuple
     instance = batch.owned(fence)
     is_new = not wait.recorded_at
     wait = dataclasses.replace(wait)
-    if is_new and timeout is not None:
-        wait.due_at = batch.now + timeout
+    if begins_now := is_new and timeout is not None:
+        wait.due_at = batch.now + (timeout or 0)
     is_due = wait.due_at is not None and wait.due_at <= batch.now
     # A signal from a user's session sets `has_mail` only later, and must still beat the timeout.
     signal = _oldest(batch, instance, loads(wait.value)) if instance.has_mail or is_due else None
     # Stored times decide the race, so a node that looks late comes to the same answer.
-    if signal is not None and (is_new or wait.due_at is None or signal[2] <= wait.due_at):
+    if signal is not None and (begins_now or wait.due_at is None or signal[2] <= wait.due_at):
         wait.status, wait.value = StepStatus.SUCCEEDED, _consume(batch, instance, signal)
     elif is_due:
         wait.status, wait.value = StepStatus.FAILED, None

@@ -105,6 +105,23 @@ async def test_a_timeout_runs_from_entering_whatever_arrives_meanwhile(database_
     assert probe.began.count("enter closed") == 1
 
 
+async def test_a_signal_sent_after_the_timeout_comes_too_late_behind_a_backlog(database_url):
+    offer = StateMachine(
+        "offer",
+        State("open", On("view"), On("accept", to="accepted"), After("1h", to="expired")),
+        State("accepted"),
+        State("expired"),
+    )
+    async with make_host(database_url, offer) as host:
+        await reaches(handle := await host.submit(offer), "Suspended")
+        await host.pause()
+        await handle.signal("view")
+        advance("2h", host)
+        await handle.signal("accept")
+        await host.resume()
+        assert (await handle.result()).state == "expired"
+
+
 async def test_a_machine_of_timeouts_alone_runs_to_its_end(database_url):
     fuse = StateMachine("fuse", State("lit", After("1d", to="spent")), State("spent"))
     async with make_host(database_url, fuse) as host:

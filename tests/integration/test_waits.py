@@ -231,6 +231,26 @@ async def test_stored_times_decide_between_a_signal_and_a_timeout(database_url, 
         assert [it["payload"]["buffered"] for it in await log_of(host, handle.id, "SignalReceived")] == [True, False]
 
 
+@pytest.mark.parametrize(("sent_after", "answer"), [("59m", "yes"), ("61m", "timed out")])
+async def test_a_timeout_given_as_a_time_holds_however_late_the_wait_begins(database_url, sent_after, answer):
+    @workflow
+    async def auction(ctx: Context) -> str:
+        closes = await ctx.step("open", ctx.now) + timedelta(hours=1)
+        await ctx.wait("go")
+        try:
+            return await ctx.wait("bid", timeout=closes)
+        except WaitTimeout:
+            return "timed out"
+
+    async with make_host(database_url, auction) as host:
+        await reaches(handle := await host.submit(auction), "Suspended")
+        advance(sent_after, host)
+        await handle.signal("bid", "yes")
+        advance("1d", host)
+        await handle.signal("go")
+        assert await handle.result() == answer
+
+
 async def _has_step(host, handle, name):
     return name in await steps_of(host, handle.id)
 

@@ -132,9 +132,8 @@ class Epoch:
         if due is not None and not self._chart.payload_types:
             await self._ctx.sleep("wait", due)
             return None
-        left = None if due is None else max(due - self._ctx.now(), timedelta(0))
         try:
-            return await self._ctx.wait_any("wait", list(self._chart.payload_types), timeout=left)
+            return await self._ctx.wait_any("wait", list(self._chart.payload_types), timeout=due)
         except WaitTimeout:
             return None
 
