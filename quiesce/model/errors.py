@@ -73,7 +73,8 @@ class Conflict(QuiesceError):
     def __init__(self, message: str, code: str = "conflict", **members: Any) -> None:
         super().__init__(message)
         self.code = code
-        self.members = members
+        self._members = members
+        """Further fields of the problem response."""
 
 
 class InstanceEnded(Conflict):

@@ -4,7 +4,7 @@ import difflib
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import uuid_utils
 
@@ -40,6 +40,11 @@ def check_count(what: str, count: object) -> int:
     if not isinstance(count, int) or isinstance(count, bool) or not 0 < count < 2**31:
         raise UsageError(f"{what} must be a whole number of 1 or more, not {count!r}")
     return count
+
+
+def check_choice(what: str, value: object, choices: Sequence[str]) -> None:
+    if value not in choices:
+        raise UsageError(f"{what} must be {' or '.join(map(repr, choices))}, not {value!r}")
 
 
 def new_id() -> str:

@@ -14,8 +14,7 @@ from cronsim import CronSim, CronSimError
 from quiesce.model.cron import read_expression, read_zone
 from quiesce.model.durations import Duration, Micros, micros, positive_seconds, to_datetime, to_micros
 from quiesce.model.errors import UsageError
-from quiesce.model.names import check_count, check_id
-from quiesce.model.triggers import check_choice
+from quiesce.model.names import check_choice, check_count, check_id
 
 Delivery = Literal["occurrence", "permanent"]
 Misfire = Literal["skip", "latest", "all"]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from quiesce.model.errors import UsageError
-from quiesce.model.names import check_name
+from quiesce.model.names import check_choice, check_name
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 _RESERVED = ("/admin", "/health/live", "/health/ready")
@@ -39,8 +39,3 @@ class Http:
             check_name("an Http permission", self.permission)
         if self.input is not None and not callable(self.input):
             raise UsageError("Http input= takes a function of the request")
-
-
-def check_choice(what: str, value: object, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise UsageError(f"{what} must be {' or '.join(map(repr, choices))}, not {value!r}")

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeVar
 
 from quiesce.model.errors import ChildFailed, InvalidValue, RecordedError, UsageError
-from quiesce.model.names import derive
+from quiesce.model.names import check_choice, derive
 from quiesce.model.plain import dumps, loads
 from quiesce.model.statuses import Kind, Status, StepStatus
-from quiesce.model.triggers import check_choice
 from quiesce.runtime.cycle import Cycle
 from quiesce.runtime.definition import Definition
 from quiesce.runtime.workflow import Call

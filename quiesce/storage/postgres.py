@@ -25,6 +25,8 @@ _CONTENTION = ("40001", "40P01", "55P03")
 _AWAY = ("08", "28", "3D", "53", "57", "58", "25P03", "25006")
 _UNUSABLE = ("55", "XX", "42501", "42P01")
 """A user's statement can earn these. From quiesce's own, they mean a database that is ill or being restored."""
+_BAD_URL = "database_url is not a valid PostgreSQL URL; in a password, write @ / # and % as %40 %2F %23 and %25"
+_BAD_OPTION = "database_url has an option after its ? that libpq does not know; for TLS, write ?sslmode=require"
 _CROWDED = re.compile("too many (clients|connections)|connection slots|max_client_conn")
 
 
@@ -47,9 +49,10 @@ class Postgres(Database):
                 **conninfo_to_dict(url),
                 "client_encoding": "UTF8",
             }
-        except (psycopg.Error, UnicodeError):
+        except (psycopg.Error, UnicodeError) as error:
             # libpq's own message quotes the URL, password and all.
-            raise StartupError(_BAD_URL) from None
+            is_option = "URI query parameter" in str(error) and "@" not in url.partition("?")[2]
+            raise StartupError(_BAD_OPTION if is_option else _BAD_URL) from None
         host, port, name = (str(self._options.get(part, "")) for part in ("host", "port", "dbname"))
         if "@" in host + name or not re.fullmatch(r"[\d,]*", port):
             raise StartupError(_BAD_URL)
@@ -160,6 +163,3 @@ class Postgres(Database):
 
     def forget_presence(self, node: str) -> None:
         """A node leaves nothing but its row."""
-
-
-_BAD_URL = "database_url is not a valid PostgreSQL URL; in a password, write @ / # and % as %40 %2F %23 and %25"

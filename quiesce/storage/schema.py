@@ -1,6 +1,7 @@
 """Checks that this release can use the stored schema, and migrates it when it is older."""
 
 import contextlib
+import logging
 import threading
 import time
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from quiesce.model.errors import DatabaseUnavailable, StartupError
 from quiesce.storage.database import Contention, Database, Statements
 from quiesce.storage.statements import Statement
 from quiesce.storage.tables import formats
+
+logger = logging.getLogger("quiesce")
 
 FORMAT = 1
 """The format that this release writes. Each migration raises it, and says how old a reader may be."""
@@ -45,13 +48,17 @@ def read(db: Statements) -> Schema | None:
 
 def ensure(database: Database, *, migrate: bool, wait: float = 0) -> Schema:
     """Raises DatabaseUnavailable once `wait` has passed, and StartupError for a schema that cannot be used."""
-    started = time.monotonic()
+    started, has_told = time.monotonic(), False
     while True:
         try:
             return _ensure(database, migrate)
         except DatabaseUnavailable as error:
-            if time.monotonic() - started >= (max(wait, _LOCKED_WAIT) if isinstance(error, Contention) else wait):
+            limit = max(wait, _LOCKED_WAIT) if isinstance(error, Contention) else wait
+            if time.monotonic() - started >= limit:
                 raise
+            if not has_told:
+                logger.info("Waiting up to %gs for the database: %s", limit, error)
+            has_told = True
             time.sleep(0.2)
 
 

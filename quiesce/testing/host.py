@@ -10,10 +10,9 @@ from quiesce.host.host import Host
 from quiesce.host.telemetry import make_telemetry
 from quiesce.model.durations import Duration, Micros, micros, positive_seconds, seconds, to_datetime, to_micros
 from quiesce.model.errors import UsageError
-from quiesce.model.names import check_count, check_name, suggestion
+from quiesce.model.names import check_choice, check_count, check_name, suggestion
 from quiesce.model.settings import Settings
 from quiesce.model.statuses import TERMINAL, Trigger
-from quiesce.model.triggers import check_choice
 from quiesce.recovery.recoverable import Recoverable
 from quiesce.runtime.handle import Handle
 from quiesce.runtime.sources import IngressSource

@@ -41,7 +41,7 @@ def problem(status: int, code: str, detail: str, headers: Mapping[str, str] | No
 
 async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, QuiesceError):
-        headers, members = getattr(error, "headers", None), getattr(error, "members", {})
+        headers, members = getattr(error, "headers", None), getattr(error, "_members", {})
         return problem(error.http_status, error.code, str(error), headers, **members)
     if isinstance(error, HTTPException):
         status, detail = error.status_code, str(error.detail)

@@ -125,6 +125,12 @@ async def test_a_bad_url_or_an_unreachable_server_is_one_line_without_the_passwo
     assert await refusal(url.format(password=PASSWORD, port=unused_port()))
 
 
+async def test_an_option_of_another_driver_is_not_blamed_on_the_password():
+    assert "?sslmode=require" in await refusal(
+        f"postgresql://me:{PASSWORD}@127.0.0.1:{unused_port()}/db?pgbouncer=true"
+    )
+
+
 def test_serve_says_the_same_in_one_line(tmp_path):
     url = f"postgresql://me:{PASSWORD}@127.0.0.1:{unused_port()}/db"
     with contextlib.closing(Deployment(tmp_path, url)) as deployment:
@@ -132,6 +138,7 @@ def test_serve_says_the_same_in_one_line(tmp_path):
         assert server.wait() != 0
     (line,) = [line for line in server.output().splitlines() if "INFO" not in line]
     assert "cannot use PostgreSQL at 127.0.0.1" in line and PASSWORD not in server.output()
+    assert server.output().count("Waiting up to 0.3s for the database") == 1
 
 
 @only_postgres
