@@ -2,7 +2,7 @@
 FROM python:3.13-slim
 
 # In your own project, install its requirements here instead.
-COPY pyproject.toml README.md LICENSE /src/
+COPY pyproject.toml README.md LICENSE pytest_quiesce.py /src/
 COPY quiesce /src/quiesce
 RUN pip install --no-cache-dir "/src[postgres]" && useradd --uid 10001 --create-home app
 

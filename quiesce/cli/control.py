@@ -10,7 +10,8 @@ from quiesce.admin.operations import Operations
 from quiesce.cli import layouts
 from quiesce.cli.errors import Exit, failure
 from quiesce.cli.options import example, on_database, paging_flags, read_pages, reason_flag, request
-from quiesce.cli.output import Output, counted, say, words
+from quiesce.cli.output import Output, say, words
+from quiesce.model.names import counted
 from quiesce.model.views import RuntimeStatus
 
 _REMINDER_INTERVAL = 5.0

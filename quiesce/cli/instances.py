@@ -20,11 +20,11 @@ from quiesce.cli.options import (
     request,
     together,
 )
-from quiesce.cli.output import Columns, Output, counted, say
+from quiesce.cli.output import Columns, Output, say
 from quiesce.cli.values import FORMS, json_argument
 from quiesce.model.errors import UsageError
 from quiesce.model.filters import InstanceFilter
-from quiesce.model.names import suggestion
+from quiesce.model.names import counted, suggestion
 from quiesce.model.statuses import TERMINAL, Status
 from quiesce.model.views import InstanceInfo, Page
 

@@ -63,10 +63,6 @@ def brief(value: Any, length: int = 80) -> str:
     return clipped(json.dumps(value, ensure_ascii=False), length)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def say(text: str, *, err: bool = False) -> None:
     _write(words(text), err)
 

@@ -9,8 +9,9 @@ from quiesce.admin import requests
 from quiesce.admin.operations import Operations
 from quiesce.cli.demo.shop import STEPS, Work, Workshop, fulfil, order_for
 from quiesce.cli.options import read_pages
-from quiesce.cli.output import counted, words
+from quiesce.cli.output import words
 from quiesce.model.errors import InstanceNotFound
+from quiesce.model.names import counted
 from quiesce.model.statuses import TERMINAL, Status, StepStatus
 from quiesce.model.views import DrainOutcome, InstanceSummary, RuntimeState
 

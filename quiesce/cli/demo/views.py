@@ -13,7 +13,8 @@ from rich.text import Text
 
 from quiesce.cli.demo.board import DRAIN_DEADLINE, Board, Row
 from quiesce.cli.demo.shop import STEPS
-from quiesce.cli.output import cell, counted, say
+from quiesce.cli.output import cell, say
+from quiesce.model.names import counted
 from quiesce.model.statuses import TERMINAL, Status
 
 _BAR = 7
