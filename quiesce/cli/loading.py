@@ -11,7 +11,8 @@ from types import ModuleType
 
 from quiesce.host.group import HostGroup
 from quiesce.host.host import Host
-from quiesce.model.errors import Failure, QuiesceError, StartupError, UsageError
+from quiesce.model.errors import QuiesceError, StartupError, UsageError
+from quiesce.model.failures import Failure
 from quiesce.model.names import suggestion
 from quiesce.runtime.workflow import Workflow
 

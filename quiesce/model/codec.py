@@ -10,7 +10,8 @@ from typing import Any, Literal
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, SchemaValidator
 
-from quiesce.model.errors import Failure, InvalidValue, LimitExceeded, QuiesceError
+from quiesce.model.errors import InvalidValue, LimitExceeded, QuiesceError
+from quiesce.model.failures import Failure
 from quiesce.model.plain import BYTES_TAG, NotPlain, TooLarge, dumps, flatten, too_deep
 from quiesce.model.records import load_columns, map_tables, refuse_other_class, validate_table
 from quiesce.model.schemas import adaptable, impatient_validator, list_fields, schema_nodes

@@ -1,15 +1,7 @@
 """Every error that quiesce raises. Each carries the stable code and HTTP status that routes answer with."""
 
-import traceback
-from dataclasses import dataclass, field
 from datetime import timedelta
-from pathlib import Path
-from types import TracebackType
-from typing import Any, Self
-
-_PACKAGE = f"{Path(__file__).parents[1]}/"
-_MAX_MESSAGE = 8_000
-_MAX_TRACEBACK = 32_000
+from typing import Any
 
 
 class QuiesceError(Exception):
@@ -186,68 +178,3 @@ class WorkflowFailed(QuiesceError):
 
     def __str__(self) -> str:
         return f"instance {self.instance_id} is {self.status}: {self.error_type}: {self.message}"
-
-
-@dataclass(frozen=True, slots=True)
-class Failure:
-    """An exception, reduced to text that can always be stored."""
-
-    type: str
-    message: str
-    traceback: str | None = None
-    calls: list[str] = field(default_factory=list)
-    """The recorded calls whose failure led to this one: an operator's retry runs them afresh."""
-
-    @classmethod
-    def of(cls, error: BaseException) -> Self:
-        error = ungrouped(error)
-        try:
-            trace = "".join(traceback.format_exception(type(error), error, _from_users_code(error.__traceback__)))
-        except Exception:
-            trace = ""
-        calls = [cause._call for cause in _chain(error) if isinstance(cause, QuiesceError) and cause._call]
-        return cls(_encodable(type(error).__name__), _message(error), _encodable(trace[-_MAX_TRACEBACK:]), calls)
-
-    def __str__(self) -> str:
-        return f"{self.type}: {self.message}" if self.message else self.type
-
-
-def ungrouped(error: BaseException) -> BaseException:
-    """A task group wraps even a single error."""
-    while isinstance(error, BaseExceptionGroup) and len(error.exceptions) == 1:
-        error = error.exceptions[0]
-    return error
-
-
-def _from_users_code(trace: TracebackType | None) -> TracebackType | None:
-    """Without the engine's frames that led there, unless there are no others."""
-    first = trace
-    while first is not None and first.tb_frame.f_code.co_filename.startswith(_PACKAGE):
-        first = first.tb_next
-    return first or trace
-
-
-def _message(error: BaseException) -> str:
-    try:
-        text = str(error)
-        if isinstance(error, BaseExceptionGroup):
-            text += ": " + "; ".join(f"{type(it).__name__}: {_message(it)}" for it in error.exceptions[:5])
-        return _encodable(text[:_MAX_MESSAGE])
-    except BaseException:
-        return "(the exception has no printable text)"
-
-
-def _encodable(text: str) -> str:
-    return text.encode("utf-8", "backslashreplace").decode()
-
-
-def _chain(error: BaseException) -> list[BaseException]:
-    found: dict[int, BaseException] = {}
-    waiting: list[BaseException | None] = [error]
-    while waiting:
-        if (current := waiting.pop()) is not None and id(current) not in found:
-            found[id(current)] = current
-            waiting += [current.__cause__, current.__context__]
-            if isinstance(current, BaseExceptionGroup):
-                waiting += current.exceptions
-    return list(found.values())

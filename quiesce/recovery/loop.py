@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from quiesce.model.durations import micros, positive_seconds, to_datetime
-from quiesce.model.errors import DatabaseUnavailable, Failure, UsageError
+from quiesce.model.errors import DatabaseUnavailable, UsageError
+from quiesce.model.failures import Failure
 from quiesce.model.names import check_name
 from quiesce.model.views import RecoverableStatus
 from quiesce.recovery.builtin import BuiltIn

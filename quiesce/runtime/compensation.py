@@ -5,7 +5,8 @@ import dataclasses
 import functools
 import logging
 
-from quiesce.model.errors import Failure, StepFailed
+from quiesce.model.errors import StepFailed
+from quiesce.model.failures import Failure
 from quiesce.model.statuses import Kind, StepStatus
 from quiesce.runtime import steps
 from quiesce.runtime.cycle import Cycle

@@ -11,7 +11,8 @@ from pydantic import BaseModel
 from quiesce.model import annotations
 from quiesce.model.codec import Codec, codec_for
 from quiesce.model.durations import Duration, positive_seconds
-from quiesce.model.errors import Failure, InvalidValue, UsageError
+from quiesce.model.errors import InvalidValue, UsageError
+from quiesce.model.failures import Failure
 from quiesce.model.names import check_count, check_id, derive, suggestion
 from quiesce.model.policies import Concurrency, KeyFunction, Rate, Retry, check_key_function
 from quiesce.model.schedules import Schedule

@@ -9,7 +9,8 @@ from typing_extensions import TypeForm, TypeVar
 
 from quiesce.model.codec import codec_for
 from quiesce.model.durations import Duration, seconds
-from quiesce.model.errors import DatabaseUnavailable, Failure, WorkflowFailed
+from quiesce.model.errors import DatabaseUnavailable, WorkflowFailed
+from quiesce.model.failures import Failure
 from quiesce.model.names import check_id, check_name
 from quiesce.model.statuses import TERMINAL, Status
 from quiesce.model.views import InstanceInfo

@@ -3,7 +3,8 @@
 import logging
 import re
 
-from quiesce.model.errors import Failure, UsageError
+from quiesce.model.errors import UsageError
+from quiesce.model.failures import Failure
 
 logger = logging.getLogger("quiesce")
 

@@ -7,7 +7,8 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from quiesce.model.errors import Failure, UsageError
+from quiesce.model.errors import UsageError
+from quiesce.model.failures import Failure
 from quiesce.model.settings import Settings
 from quiesce.model.statuses import SourceState
 from quiesce.model.views import DrainedSource, SourceStatus

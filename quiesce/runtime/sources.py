@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar, overload
 
 from quiesce.model.durations import Duration, positive_seconds
-from quiesce.model.errors import Failure, UsageError
+from quiesce.model.errors import UsageError
+from quiesce.model.failures import Failure
 from quiesce.model.names import check_name, printable
 from quiesce.runtime.gateway import Gateway
 from quiesce.runtime.handle import Handle, submit

@@ -14,7 +14,8 @@ from sqlmodel import Session
 from quiesce.model import annotations
 from quiesce.model.codec import Codec
 from quiesce.model.durations import micros
-from quiesce.model.errors import Failure, RetryAfter, StepAmbiguous, StepFailed, ungrouped
+from quiesce.model.errors import RetryAfter, StepAmbiguous, StepFailed
+from quiesce.model.failures import Failure, ungrouped
 from quiesce.model.policies import Retry, retry_delay
 from quiesce.model.statuses import Kind, StepStatus
 from quiesce.model.threads import call_soon

@@ -7,7 +7,8 @@ from collections.abc import Coroutine, Sequence
 from typing import Any
 
 from quiesce.model.durations import micros
-from quiesce.model.errors import DatabaseUnavailable, Failure, RetryAfter, ungrouped
+from quiesce.model.errors import DatabaseUnavailable, RetryAfter
+from quiesce.model.failures import Failure, ungrouped
 from quiesce.model.names import printable
 from quiesce.model.policies import retry_delay
 from quiesce.runtime import compensation, mistakes

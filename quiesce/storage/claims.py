@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Select, TableValuedAlias, column, func, select, true
 
-from quiesce.model.errors import Failure
+from quiesce.model.failures import Failure
 from quiesce.model.plain import loads
 from quiesce.model.statuses import CLAIMABLE, Event, Hold, Status
 from quiesce.storage import lifecycle, limits

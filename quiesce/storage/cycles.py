@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from quiesce.model.durations import Micros, to_datetime
-from quiesce.model.errors import Failure
+from quiesce.model.failures import Failure
 from quiesce.model.plain import dumps, loads
 from quiesce.model.statuses import Event, Hold, Interruption, Status
 from quiesce.model.views import InterruptionPayload

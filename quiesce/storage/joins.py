@@ -4,7 +4,7 @@ import dataclasses
 
 from sqlalchemy import case, func, select
 
-from quiesce.model.errors import Failure
+from quiesce.model.failures import Failure
 from quiesce.model.plain import dumps, loads
 from quiesce.model.statuses import Kind, Status, StepStatus
 from quiesce.storage.batch import Batch

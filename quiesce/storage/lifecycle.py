@@ -2,7 +2,7 @@
 
 from sqlalchemy import delete, select, update
 
-from quiesce.model.errors import Failure
+from quiesce.model.failures import Failure
 from quiesce.model.plain import dumps, loads
 from quiesce.model.statuses import TERMINAL, Event, Hold, Kind, Status, StepStatus
 from quiesce.storage import joins, limits, steps

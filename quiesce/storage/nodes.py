@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import delete, select, update
 
 from quiesce.model.durations import Micros
-from quiesce.model.errors import Failure
+from quiesce.model.failures import Failure
 from quiesce.model.settings import Settings
 from quiesce.model.statuses import Audit, Event, Hold, Status
 from quiesce.storage import control, lifecycle

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sqlalchemy import delete, select, update
 
 from quiesce.model.durations import Micros
-from quiesce.model.errors import Failure, InstanceEnded, NotWaiting
+from quiesce.model.errors import InstanceEnded, NotWaiting
+from quiesce.model.failures import Failure
 from quiesce.model.names import new_id
 from quiesce.model.plain import dumps, loads
 from quiesce.model.statuses import TERMINAL, Event, Kind, Status, StepStatus

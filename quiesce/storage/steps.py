@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sqlalchemy import case, delete, select
 
 from quiesce.model.durations import Micros
-from quiesce.model.errors import Failure
+from quiesce.model.failures import Failure
 from quiesce.model.plain import dumps, loads
 from quiesce.model.statuses import Event, Kind, StepStatus
 from quiesce.storage.batch import Batch

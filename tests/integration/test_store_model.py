@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from sqlalchemy import text
 
-from quiesce.model.errors import Failure
+from quiesce.model.failures import Failure
 from quiesce.model.statuses import Interruption, Kind, StepStatus
 from quiesce.storage import cycles, nodes, repairs, signals, steps, submissions
 from quiesce.storage.claims import Claimer, Lane

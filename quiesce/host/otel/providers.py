@@ -16,7 +16,8 @@ from opentelemetry.sdk.resources import SERVICE_NAME, Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from quiesce.model.errors import Failure, StartupError
+from quiesce.model.errors import StartupError
+from quiesce.model.failures import Failure
 from quiesce.model.names import suggestion
 from quiesce.model.threads import start_daemon
 

@@ -14,7 +14,8 @@ from opentelemetry.trace import NoOpTracerProvider, Span, SpanKind, TracerProvid
 from quiesce.host.otel import providers, spans
 from quiesce.host.otel.instruments import OUTCOME, SCOPE, STEP, WORKFLOW, instruments_of
 from quiesce.model.durations import to_micros
-from quiesce.model.errors import Failure, RetryAfter
+from quiesce.model.errors import RetryAfter
+from quiesce.model.failures import Failure
 from quiesce.model.statuses import DrainResult, Interruption
 from quiesce.model.views import DrainOutcome
 from quiesce.runtime.cycle import Cycle

@@ -12,7 +12,7 @@ from pamqp.commands import Basic
 from pamqp.header import ContentHeader
 from yarl import URL
 
-from quiesce.model.errors import Failure
+from quiesce.model.failures import Failure
 
 UNREADABLE = "quiesce-unreadable"
 """The header that says why, on such a message."""

@@ -9,7 +9,8 @@ from collections.abc import Awaitable, Callable, Iterator
 from typing import Any
 
 from quiesce.ingress.brokers.message import Delivery, Misconfigured
-from quiesce.model.errors import DatabaseUnavailable, Failure, InstanceNotFound, RetryAfter, StimulusQueueOverflow
+from quiesce.model.errors import DatabaseUnavailable, InstanceNotFound, RetryAfter, StimulusQueueOverflow
+from quiesce.model.failures import Failure
 from quiesce.model.names import printable
 
 logger = logging.getLogger("quiesce")

@@ -13,7 +13,8 @@ from quiesce.ingress.brokers.message import BrokerMessage, Delivery
 from quiesce.ingress.brokers.session import Link, Session, backoff
 from quiesce.model import annotations
 from quiesce.model.durations import Duration, positive_seconds, seconds
-from quiesce.model.errors import Failure, StartupError, UsageError
+from quiesce.model.errors import StartupError, UsageError
+from quiesce.model.failures import Failure
 from quiesce.model.names import check_count, check_name
 from quiesce.runtime.sources import Intake
 from quiesce.runtime.workflow import Workflow

@@ -11,7 +11,8 @@ from typing import Any, Generic
 from quiesce.model.annotations import is_async
 from quiesce.model.codec import codec_for
 from quiesce.model.durations import seconds
-from quiesce.model.errors import Failure, PermanentError, StepFailed, UsageError, WaitTimeout
+from quiesce.model.errors import PermanentError, StepFailed, UsageError, WaitTimeout
+from quiesce.model.failures import Failure
 from quiesce.model.plain import dumps
 from quiesce.runtime.context import Context
 from quiesce.runtime.machines.declaration import After, Model, On, State, Transition
