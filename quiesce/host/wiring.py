@@ -32,6 +32,7 @@ from quiesce.runtime.registry import CycleRegistry
 from quiesce.runtime.source_registry import SourceRegistry
 from quiesce.runtime.sources import IngressSource
 from quiesce.runtime.telemetry import Telemetry
+from quiesce.storage import transactions
 from quiesce.storage.claims import Claimer
 from quiesce.storage.instance import Fence
 from quiesce.storage.nodes import Node
@@ -71,7 +72,7 @@ def wire(blueprint: Blueprint, store: Store, resources: contextlib.ExitStack) ->
         threads=resources.enter_context(contextlib.closing(Threads("quiesce-step"))),
         thread_turns=asyncio.Semaphore(settings.max_cycles),
         transaction_turns=asyncio.Semaphore(store.database.max_transactions),
-        engine=store.database.engine(),
+        engine=transactions.engine_for(store.database),
         telemetry=blueprint.telemetry,
         before_attempt=blueprint.before_attempt,
     )

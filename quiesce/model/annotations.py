@@ -7,7 +7,7 @@ import inspect
 import sys
 import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 if sys.version_info >= (3, 14):
@@ -64,7 +64,12 @@ def result_type(function: Callable[..., Any], local_names: Mapping[str, Any] | N
         found = (Any, *typing.get_args(found))[-1]
     if found is typing.Self and (owner := getattr(target, "__self__", None)) is not None:
         return owner if isinstance(owner, type) else type(owner)
-    return Any if found in _NO_VALUE or isinstance(found, typing.TypeVar) else found
+    return Any if found in _NO_VALUE or _is_generic(found) else found
+
+
+def _is_generic(found: Any) -> bool:
+    """`T` or `list[T]` says nothing of what to rebuild."""
+    return isinstance(found, typing.TypeVar) or any(map(_is_generic, typing.get_args(found)))
 
 
 def annotation(function: Callable[..., Any], name: str, local_names: Mapping[str, Any] | None = None) -> Any:
@@ -117,10 +122,21 @@ def names_used(function: Callable[..., Any]) -> set[str]:
         for current in functions:
             names = _names_in(getattr(current, "__code__", None))
             found |= names
-            named += [*map(getattr(current, "__globals__", {}).get, names), *_closure(current).values()]
+            direct = [*map(getattr(current, "__globals__", {}).get, names), *_closure(current).values()]
+            named += [*direct, *_methods_using_ctx(direct, names)]
         functions = list({it for it in named if type(it) is types.FunctionType and not _is_standard(it)} - seen)
         seen.update(functions)
     return found
+
+
+def _methods_using_ctx(owners: list[Any], names: set[str]) -> Iterator[types.FunctionType]:
+    """Of objects, classes and modules. Following every method would lead through whole libraries."""
+    for owner in (it for it in owners if it is not None):
+        for found in (inspect.getattr_static(owner, name, None) for name in names):
+            found = found.__func__ if type(found) in (staticmethod, classmethod) else found
+            code = found.__code__ if type(found) is types.FunctionType else None
+            if code is not None and {"ctx", "_ctx"} & {*code.co_varnames, *code.co_names}:
+                yield found
 
 
 def _names_in(code: object) -> set[str]:

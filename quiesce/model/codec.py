@@ -14,7 +14,14 @@ from quiesce.model.errors import InvalidValue, LimitExceeded, QuiesceError
 from quiesce.model.failures import Failure
 from quiesce.model.plain import BYTES_TAG, NotPlain, TooLarge, dumps, flatten, too_deep
 from quiesce.model.records import load_columns, map_tables, refuse_other_class, validate_table
-from quiesce.model.schemas import adaptable, impatient_validator, list_fields, schema_nodes
+from quiesce.model.schemas import (
+    adaptable,
+    has_changing_defaults,
+    impatient_validator,
+    list_fields,
+    refuse_shadowing_aliases,
+    schema_nodes,
+)
 
 _MAX_PROBLEMS = 5
 _LARGE = 16_384
@@ -34,11 +41,14 @@ class Codec:
                 f"{getattr(annotation, '__name__', annotation)} cannot be stored as JSON "
                 f"({str(error).partition('. ')[0].splitlines()[0]}); use a Pydantic model, a dataclass or plain JSON"
             ) from error
+        refuse_shadowing_aliases(nodes)
+        self.has_changing_defaults = has_changing_defaults(nodes)
         self.list_fields = list_fields(nodes)
         self._has_bytes = any(node.get("type") == "bytes" for node in nodes)
         self._has_unions = any(node.get("type") == "union" for node in nodes)
         self._has_tables = any(hasattr(node.get("cls"), "__table__") for node in nodes)
         self._is_for_none = annotation is NoneType or not self.typed
+        self._has_validators = any(str(node.get("type")).startswith("function-") for node in nodes)
         self._has_serialisers = any("serialization" in node for node in nodes)
         self._has_json_form = any(str(node.get("when_used")).startswith("json") for node in nodes if "function" in node)
 
@@ -47,13 +57,48 @@ class Codec:
         if value is None and self._is_for_none:
             return "null", None
         text = self.encode(value, what, limit)
-        rebuilt = self.decode(text, what)
+        if self.has_changing_defaults:
+            text, rebuilt = self.fill_in(text, what, limit)
+        else:
+            rebuilt = self.decode(text, what)
         if self._has_unions:
             refuse_other_class(value, rebuilt, what)
         return text, rebuilt
 
+    def fill_in(self, text: str, what: str, limit: int) -> tuple[str, Any]:
+        """The text with its defaults, so that every replay sees the same ones, and its value."""
+        value = self.decode(text, what)
+        filled = self._text(value, what, limit)
+        return filled if filled == text or self._rebuilds(filled, value) else text, value
+
+    def _rebuilds(self, text: str, value: Any) -> bool:
+        """A validator that reshapes what it is given may refuse its own output, or change it a second time."""
+        try:
+            return bool(self.decode(text, "it") == value)
+        except (ValueError, TypeError):
+            return False
+
     def encode(self, value: Any, what: str, limit: int, *, infer: bool = False) -> str:
         """Without a type the value must be plain JSON, unless `infer` says that its reader will name one."""
+        text = self._text(value, what, limit, infer)
+        if self._has_validators and self._drifts(value, text, limit):
+            raise InvalidValue(
+                f"{what} cannot be stored: a validator of its type changes it each time that it is read; "
+                "make the validator leave its own output as it is"
+            )
+        return text
+
+    def _drifts(self, value: Any, text: str, limit: int) -> bool:
+        """Plain JSON has yet to be validated, so for it the one change that reading makes is the right one."""
+        try:
+            again = self._text(self.decode(text, "it"), "it", limit)
+            if again == text or again == self._text(self.decode(again, "it"), "it", limit):
+                return False
+            return bool(value != json.loads(text))
+        except (ValueError, TypeError):
+            return False
+
+    def _text(self, value: Any, what: str, limit: int, infer: bool = False) -> str:
         try:
             is_rich = self.typed or infer
             text = dumps(self._flatten(value, limit) if is_rich else flatten(value, rich=False, limit=limit))

@@ -11,6 +11,8 @@ from typing import Any
 import typing_extensions
 from pydantic_core import SchemaValidator
 
+from quiesce.model.errors import InvalidValue
+
 _SEQUENCES = ("list", "set", "frozenset", "tuple")
 _FIELD_HOLDERS = ("model-fields", "dataclass-args", "typed-dict")
 
@@ -71,12 +73,39 @@ def _failing_fast(schema: Any) -> Any:
 
 def list_fields(nodes: list[dict[str, Any]]) -> set[str]:
     """The fields of the outermost model, dataclass or typed dict that take a list."""
-    fields: Any = next((node["fields"] for node in nodes if node.get("type") in _FIELD_HOLDERS), {})
     found = set()
-    for name, schema in fields.items() if isinstance(fields, dict) else ((field["name"], field) for field in fields):
+    for name, schema in next(_field_sets(nodes), {}).items():
         alias = schema.get("validation_alias")
         while "schema" in schema and schema["type"] not in ("model", "dataclass"):
             schema = schema["schema"]
         if schema["type"] in _SEQUENCES:
             found |= {name, alias} if isinstance(alias, str) else {name}
     return found
+
+
+def refuse_shadowing_aliases(nodes: list[dict[str, Any]]) -> None:
+    """Values are stored by field name and read by alias first, so such a field would get the other's value."""
+    for fields in _field_sets(nodes):
+        for name, schema in fields.items():
+            other = next((key for key in _keys_read(schema.get("validation_alias", name)) if key in fields), name)
+            if other != name:
+                raise InvalidValue(
+                    f"the alias of the field {name} is the name of the field {other}, "
+                    "so the two cannot be stored apart; rename one field"
+                )
+
+
+def _keys_read(alias: Any) -> list[Any]:
+    """In the order tried. An alias is a name, a path into the value, or a choice of paths."""
+    paths = [[alias]] if isinstance(alias, str) else alias if isinstance(alias[0], list) else [alias]
+    return [path[0] for path in paths if len(path) == 1]
+
+
+def has_changing_defaults(nodes: list[dict[str, Any]]) -> bool:
+    """Whether a default, such as `uuid4`, may differ each time that it is filled in."""
+    return any(node.get("default_factory") not in (None, list, dict, set, tuple) for node in nodes)
+
+
+def _field_sets(nodes: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
+    for fields in (node["fields"] for node in nodes if node.get("type") in _FIELD_HOLDERS):
+        yield fields if isinstance(fields, dict) else {field["name"]: field for field in fields}

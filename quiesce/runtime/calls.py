@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from typing import Any, NoReturn, TypeVar
 
 from quiesce.model.errors import UsageError
-from quiesce.model.statuses import Kind, StepStatus
+from quiesce.model.statuses import Kind
 from quiesce.runtime import compensation
 from quiesce.runtime.branches import CycleEnded
 from quiesce.runtime.cycle import Cycle, current_step
@@ -31,10 +31,8 @@ class Calls:
         async def run() -> T:
             self.refuse_inside_step(name)
             record = self._cycle.journal.open(name, kind)
-            if self._cycle.unwinding and kind is not Kind.COMPENSATION and not (record and record.settled):
-                await self._cycle.stop_here()
-            if self._cycle.unwinding and record and record.status == StepStatus.FAILED:
-                await compensation.hold_back_failure(self._cycle)
+            if self._cycle.unwinding:
+                await compensation.replay_only(self._cycle, kind, record)
             return await perform(record)
 
         return self.unnamed(name, run, has_effect=kind not in (Kind.WAIT, Kind.SLEEP))

@@ -14,14 +14,13 @@ from typing_extensions import TypeForm, TypeVar
 from quiesce.model import annotations
 from quiesce.model.codec import codec_for
 from quiesce.model.durations import Duration, positive_seconds, to_datetime
-from quiesce.model.errors import InvalidValue, UsageError
+from quiesce.model.errors import UsageError
 from quiesce.model.names import check_name, derive, printable
-from quiesce.model.plain import dumps
 from quiesce.model.policies import Retry
 from quiesce.model.schedules import Firing
 from quiesce.model.statuses import Kind
 from quiesce.model.views import FiringInfo
-from quiesce.runtime import compensation, mistakes, steps, waits
+from quiesce.runtime import compensation, steps, waits
 from quiesce.runtime.actions import Action, action_of
 from quiesce.runtime.branches import CycleEnded
 from quiesce.runtime.composing import Composing, Pending
@@ -33,7 +32,6 @@ from quiesce.runtime.waits import Signal, Timeout
 from quiesce.storage import lifecycle
 from quiesce.storage import steps as stored_steps
 from quiesce.storage.cycles import Restart
-from quiesce.storage.steps import Record
 
 T = TypeVar("T")
 Default = TypeVar("Default")
@@ -175,18 +173,8 @@ class Context(Composing, Generic[Deps]):
     def wait(self, name: str, signal: str | None = None, timeout: Timeout = None, type: Any = None) -> Any:
         """The payload of the next signal called `signal`, by default `name`. Raises WaitTimeout."""
 
-        async def perform(record: Record | None) -> Any:
-            if record is None and timeout is None:
-                mistakes.warn_of_misplaced_timeout(name, signal)
-            names = [check_name("a signal's name", name if signal is None else signal)]
-            payload = (await waits.wait(self._cycle, name, names, timeout, record)).payload
-            try:
-                return payload if codec is None else codec.decode(dumps(payload), f"the signal {names[0]!r}")
-            except InvalidValue as error:
-                error._call = name  # The signal is consumed, so an operator's retry waits for another.
-                raise
-
         codec = None if type is None else codec_for(type)
+        perform = functools.partial(waits.wait_for_payload, self._cycle, name, signal, timeout, codec)
         return self._calls.named(name, Kind.WAIT, perform)
 
     def wait_any(self, name: str, signals: Iterable[str], timeout: Timeout = None) -> Pending[Signal]:

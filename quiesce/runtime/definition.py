@@ -114,16 +114,10 @@ class Definition:
     def normalise(self, given: str, limit: int) -> str:
         if self.input_parameter is None or not self.input_codec.typed:
             return given
-        [value] = self.arguments(given)
-        normal = given if given == "null" else self.encode_input(value, limit)
-        return normal if normal == given or self._rebuilds(normal, value) else given
-
-    def _rebuilds(self, stored: str, value: Any) -> bool:
-        """A validator that reshapes what it is given may refuse its own output, or change it a second time."""
-        try:
-            return bool(self.arguments(stored)[0] == value)
-        except (ValueError, TypeError):
-            return False
+        if given == "null":
+            self.arguments(given)  # Refuses it, unless the parameter has a default or takes None.
+            return given
+        return self.input_codec.fill_in(given, f"the input of {self.name}", limit)[0]
 
     def flow_keys(self, scope: str, stored: str) -> FlowKeys:
         if not (self.concurrency or self.rate or self.ordered_by):

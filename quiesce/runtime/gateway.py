@@ -77,7 +77,8 @@ class Gateway:
             workflow if isinstance(workflow, str) else workflow.name,
             UNBOUND if isinstance(workflow, str) else workflow.version,
             given if isinstance(workflow, str) else normal,
-            fingerprints=None if id is None else " ".join(map(submissions.fingerprint, {given, normal})),
+            fingerprints=" ".join(map(submissions.fingerprint, {given, normal})),
+            may_exist=id is not None,
             delay=0 if delay is None else micros(seconds(delay)),
             priority=int(priority),
             source=source,
@@ -93,7 +94,7 @@ class Gateway:
             if session is not None:
                 return await sessions.write(self.store, session, functools.partial(sessions.submit, submission))
             self.check_database()
-            locks = (self.store.key(submission.id),) if submission.fingerprints else ()
+            locks = (self.store.key(submission.id),) if submission.may_exist else ()
             return await self.store.write(submissions.submit, submission, locks=locks)
 
     async def signal(

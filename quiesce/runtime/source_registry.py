@@ -75,9 +75,11 @@ class RunningSource:
                 # At the generation's end its clean-up may fail too, and that must not start it again.
                 if (task := asyncio.current_task()) is not None and task.cancelling():
                     raise asyncio.CancelledError from error
-                self.last_error = str(Failure.of(error))
+                cause = str(Failure.of(error))
+            if self.state is not SourceState.PAUSE_FAILED:
+                self.last_error = cause
             delay = _FIRST_RESTART_DELAY if loop.time() - began > _LONGEST_RESTART_DELAY else delay
-            logger.warning("The source %r failed, and restarts in %.1fs: %r", self.name, delay, self.last_error)
+            logger.warning("The source %r failed, and restarts in %.1fs: %r", self.name, delay, cause)
             await asyncio.sleep(delay)
             delay = min(delay * 2, _LONGEST_RESTART_DELAY)
 

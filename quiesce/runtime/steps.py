@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import inspect
+import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -26,9 +27,12 @@ from quiesce.storage.cycles import Bookmark
 from quiesce.storage.instance import Fenced
 from quiesce.storage.steps import Notes, Record
 
+logger = logging.getLogger("quiesce")
+
 T = TypeVar("T")
 
 _RERUN_DELAY = 0.1
+_QUIET_RERUNS = 5
 
 
 @dataclass(slots=True)
@@ -181,17 +185,21 @@ async def _transact(cycle: Cycle, step: Step, attempt: Record) -> Any:
         flushed = earlier and cycle.queue(steps.save_notes, earlier)
     if flushed:
         await cycle.committed(flushed)
-    while True:
+    record: Record | None = None
+    reruns = 0
+    while record is None:
         held: dict[str, str] = {}
         try:
-            record: Record | None = await _transact_once(cycle, step, attempt, held)
-        except transactions.Rerun:
+            record = await _transact_once(cycle, step, attempt, held)
+        except transactions.Rerun as rerun:
+            if (reruns := reruns + 1) == _QUIET_RERUNS:
+                cause = Failure.of(rerun.__cause__ or rerun).message.partition("\n")[0]
+                logger.warning("The transaction %r of %r keeps running again: %r", step.name, cycle.instance.id, cause)
             await asyncio.sleep(_RERUN_DELAY)
             record = await cycle.write(transactions.committed, step.name)
-        if record is not None:
-            cycle.variables.remember(held)
-            _remember(cycle, record)
-            return await _recorded_result(cycle, step, record)
+    cycle.variables.remember(held)
+    _remember(cycle, record)
+    return await _recorded_result(cycle, step, record)
 
 
 async def _transact_once(cycle: Cycle, step: Step, attempt: Record, held: dict[str, str]) -> Record:

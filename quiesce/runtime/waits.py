@@ -1,15 +1,17 @@
 """Sleeps and waits for signals."""
 
 import dataclasses
-import json
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple, TypeAlias
 
+from quiesce.model.codec import Codec
 from quiesce.model.durations import Duration, Micros, micros, seconds, to_micros
-from quiesce.model.errors import WaitTimeout
-from quiesce.model.plain import dumps
+from quiesce.model.errors import InvalidValue, LimitExceeded, WaitTimeout
+from quiesce.model.names import check_name
+from quiesce.model.plain import dumps, loads
 from quiesce.model.statuses import Kind, StepStatus
+from quiesce.runtime import mistakes
 from quiesce.runtime.cycle import Cycle
 from quiesce.storage import signals, steps
 from quiesce.storage.cycles import Bookmark
@@ -39,6 +41,33 @@ async def sleep(cycle: Cycle, name: str, length: Duration | datetime, record: Re
 
 
 async def wait(cycle: Cycle, name: str, names: Sequence[str], timeout: Timeout, record: Record | None) -> Signal:
+    return Signal(**loads((await _received(cycle, name, names, timeout, record)).value))
+
+
+async def wait_for_payload(
+    cycle: Cycle, name: str, signal: str | None, timeout: Timeout, codec: Codec | None, record: Record | None
+) -> Any:
+    if record is None and timeout is None:
+        mistakes.warn_of_misplaced_timeout(name, signal)
+    signal = check_name("a signal's name", name if signal is None else signal)
+    record = await _received(cycle, name, [signal], timeout, record)
+    received, what = loads(record.value), f"the signal {signal!r}"
+    if codec is None:
+        return received["payload"]
+    sent = dumps(received["payload"])
+    try:
+        if not codec.has_changing_defaults:
+            return codec.decode(sent, what)
+        filled, payload = codec.fill_in(sent, what, cycle.around.settings.max_payload)
+    except (InvalidValue, LimitExceeded) as error:
+        error._call = name  # The signal is consumed, so an operator's retry waits for another.
+        raise
+    if filled != sent:
+        await cycle.write(steps.amend_value, record, dumps(received | {"payload": loads(filled)}))
+    return payload
+
+
+async def _received(cycle: Cycle, name: str, names: Sequence[str], timeout: Timeout, record: Record | None) -> Record:
     length = None
     # A timeout that is worked out from the clock may be negative by the time of a replay, which has no use for it.
     if record is None:
@@ -51,7 +80,7 @@ async def wait(cycle: Cycle, name: str, names: Sequence[str], timeout: Timeout, 
             await cycle.wait(Bookmark(name, "signal", names, record.due_at), nudges)
     if record.value is None:
         raise WaitTimeout(name)
-    return Signal(**json.loads(record.value))
+    return record
 
 
 def _due_or_length(when: Duration | datetime) -> tuple[Micros | None, int | None]:

@@ -56,11 +56,17 @@ def start(batch: Batch, parent: Instance, family: Family) -> bool:
         instance.family, instance.ordinal, instance.stage = family.key, ordinal, child.stage
         instance.family_limit, instance.essential, instance.detached = family.limit, child.essential, family.detached
         if child.stage or (family.limit is not None and ordinal >= family.limit):
-            instance.held_by = Hold.PARENT
+            hold(batch, instance)
         if ordinal % _FLUSH_EVERY == _FLUSH_EVERY - 1:
             # A long silence inside a transaction is how PostgreSQL recognises a frozen node.
             batch.rows(_EXISTS, family=family.key)
     return True
+
+
+def hold(batch: Batch, child: Instance) -> None:
+    """Out of its `ordered_by` line too, or it would wait for the very instances that wait behind it."""
+    child.held_by, child.turn = Hold.PARENT, None
+    batch.change(child)
 
 
 def resume(batch: Batch, member: Instance) -> None:
@@ -95,7 +101,7 @@ def _advance_stage(batch: Batch, member: Instance, stage: int) -> None:
 
 
 def _let_through(batch: Batch, keys: list[str]) -> None:
-    for instance in batch.lock(keys):
+    for instance in sorted(batch.lock(keys), key=lambda it: it.ordinal or 0):
         if instance.held_by == Hold.PARENT:
-            instance.held_by = None
+            instance.held_by, instance.turn = None, batch.tick()
             batch.change(instance)

@@ -64,7 +64,7 @@ class Instance:
     rate_key: str | None = None
     order_key: str | None = None
     turn: Micros | None = None
-    """Its place under `order_key`: zero once it has been let through, and None between firings."""
+    """Its place under `order_key`: zero once it has begun, and None between firings or while its parent holds it."""
     schedule: str | None = None
     firing: str | None = None
     trace: str | None = None

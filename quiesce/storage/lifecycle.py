@@ -76,7 +76,7 @@ def is_permanent(instance: Instance) -> bool:
 
 def is_between_firings(instance: Instance) -> bool:
     """Idle, or paused while it was."""
-    return instance.turn is None
+    return instance.turn is None and instance.parent is None
 
 
 def conclude(

@@ -105,7 +105,9 @@ class Postgres(Database):
         return PostgresStatements(execute)
 
     def guard(self, connection: SqlAlchemyConnection) -> None:
-        connection.exec_driver_sql(self._settings(1, local=True))
+        # The function may have become a tenant, for which quiesce's tables are out of reach.
+        as_host = "SET LOCAL role TO DEFAULT; SET LOCAL search_path TO DEFAULT"
+        connection.exec_driver_sql(f"{as_host}; {self._settings(1, local=True)}")
 
     def engine(self) -> Engine:
         return create_engine("postgresql+psycopg://", creator=self.open, pool_size=2, max_overflow=-1)

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from sqlalchemy import delete, select
 
 from quiesce.model.errors import Conflict, NotFound
+from quiesce.model.failures import Failure
 from quiesce.model.names import suggestion
-from quiesce.model.statuses import Event, Hold, Kind, Status, StepStatus
+from quiesce.model.statuses import Event, Kind, Status, StepStatus
 from quiesce.storage import families, joins, lifecycle, steps
 from quiesce.storage.batch import Batch
 from quiesce.storage.instance import Fence, Instance
@@ -35,8 +36,7 @@ def retry(batch: Batch, root: Instance, from_step: str | None) -> None:
         )
     _retry_families(batch, _retry_one(batch, root, from_step))
     if root.family_limit is not None:
-        root.held_by = Hold.PARENT
-        batch.change(root)
+        families.hold(batch, root)
         families.resume(batch, root)
 
 
@@ -65,8 +65,7 @@ def _retry_families(batch: Batch, family_keys: Iterable[str]) -> None:
         except Conflict:
             continue  # A compensated child needs its own fromStep, so the parent meets its failure again.
         if child.stage is not None or child.family_limit is not None:
-            child.held_by = Hold.PARENT
-            batch.change(child)
+            families.hold(batch, child)
             staggered[child.family] = child
         waiting += _unfinished(batch, its_families)
     for member in staggered.values():
@@ -89,7 +88,7 @@ def _retry_one(batch: Batch, instance: Instance, from_step: str | None) -> set[s
         )
     forgotten = _from(calls, from_step, compensations, instance)
     failure = steps.decode_failure(batch.value(lifecycle.ERROR, key=instance.key))
-    failed = _failed_calls(calls, failure.calls if failure else None)
+    failed = _failed_calls(calls, failure)
     kept = [record for record in calls if record.name not in forgotten]
     # A failed wait for children is opened again rather than forgotten, so that it keeps its family.
     reopened = [record for record in kept if record.name in failed and record.kind in joins.KINDS]
@@ -110,15 +109,16 @@ def _retry_one(batch: Batch, instance: Instance, from_step: str | None) -> set[s
     return started - {joins.family_of(record) for record in kept if record.kind in joins.KINDS and record.settled}
 
 
-def _failed_calls(records: list[Record], causes: list[str] | None) -> set[str]:
+def _failed_calls(records: list[Record], failure: Failure | None) -> set[str]:
     """A failure that the workflow handled and got past stays: running it afresh would repeat its fallback's effect."""
     names = {record.name for record in records if record.status == StepStatus.RETRYING}
     failed = [record for record in records if record.status == StepStatus.FAILED]
-    if causes == []:
-        # It raised an error of its own, so any failure may be the reason.
+    if failure is not None and failure.traceback is not None and not failure.calls:
+        # It raised an error of its own, as after `gather(return_exceptions=True)`, so any failure may be the reason.
         return names | {record.name for record in failed}
     last_success = max((it.recorded_at for it in records if it.status == StepStatus.SUCCEEDED), default=0)
-    return names | set(causes or ()) | {record.name for record in failed if record.recorded_at > last_success}
+    causes = set(failure.calls if failure else ())
+    return names | causes | {record.name for record in failed if record.recorded_at > last_success}
 
 
 def _from(calls: list[Record], step: str | None, compensations: set[str], instance: Instance) -> set[str]:

@@ -107,6 +107,13 @@ def save_record(batch: Batch, fence: Fence, record: Record, notes: Notes | None,
     return put_record(batch, instance, record)
 
 
+def amend_value(batch: Batch, fence: Fence, record: Record, value: str) -> None:
+    """The record keeps its place among the others."""
+    instance = batch.owned(fence)
+    amended = dataclasses.replace(record, value=value)
+    batch.put(steps, _STEP_COLUMNS, row_of(instance.key, instance.executions, amended, batch.now))
+
+
 def save_failure(
     batch: Batch, fence: Fence, record: Record, notes: Notes | None, delay: int | None, failure: Failure
 ) -> Record:

@@ -50,7 +50,9 @@ class Submission:
     version: int
     input: str
     fingerprints: str | None = None
-    """Hashes of the input as it was given and as it is stored. None when the id cannot exist yet."""
+    """Hashes of the input as it was given and as it is stored."""
+    may_exist: bool = False
+    """Whether the caller chose the id."""
     delay: int = 0
     priority: int = 0
     source: str | None = None
@@ -60,7 +62,7 @@ class Submission:
 
 def submit(batch: Batch, submission: Submission) -> Status:
     """Make the instance unless its id exists, and give its status."""
-    if submission.fingerprints and (existing := batch.find(key_of(batch.scope, submission.id))):
+    if submission.may_exist and (existing := batch.find(key_of(batch.scope, submission.id))):
         return check_repeat(batch, submission, existing)
     count_stimulus(batch)
     create(batch, submission)
@@ -70,12 +72,10 @@ def submit(batch: Batch, submission: Submission) -> Status:
 def check_repeat(batch: Batch, submission: Submission, existing: Instance) -> Status:
     if existing.workflow != submission.workflow:
         raise Conflict(f"the id {existing.id!r} belongs to an instance of {existing.workflow!r}", "id-conflict")
-    known = existing.fingerprints
-    if known is None and existing.epoch == 0:
-        # Generated ids are seldom submitted again, so their inputs are hashed only now, unless a restart replaced them.
-        known = fingerprint(batch.value(_INPUT, key=existing.key))
+    # Children and firings are not submitted, so their inputs have no hashes.
+    known = existing.fingerprints or fingerprint(batch.value(_INPUT, key=existing.key))
     # Either hash will do: a default such as uuid4 makes equal bodies differ once stored.
-    if known and set(known.split()).isdisjoint((submission.fingerprints or "").split()):
+    if set(known.split()).isdisjoint((submission.fingerprints or "").split()):
         raise Conflict(f"the instance {existing.id!r} was submitted with another input", "id-conflict")
     return Status(existing.status)
 

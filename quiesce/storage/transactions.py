@@ -4,17 +4,27 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection, Engine, event
 from sqlalchemy.exc import DBAPIError
 from sqlmodel import Session
 
-from quiesce.model.errors import DatabaseUnavailable, QuiesceError
+from quiesce.model.errors import DatabaseUnavailable, QuiesceError, UsageError
 from quiesce.model.statuses import StepStatus
 from quiesce.storage import steps
 from quiesce.storage.batch import Batch
+from quiesce.storage.database import Database
 from quiesce.storage.instance import Fence
 from quiesce.storage.steps import Notes, Record
 from quiesce.storage.store import Store
+
+_FROM_HOST = "quiesce_from_host"
+
+
+def engine_for(database: Database) -> Engine:
+    """One that marks its errors, to tell them from those of any other database that a function uses."""
+    engine = database.engine()
+    event.listen(engine, "handle_error", lambda context: setattr(context.original_exception, _FROM_HOST, True))
+    return engine
 
 
 class TransactionTimeout(QuiesceError, TimeoutError):
@@ -53,9 +63,7 @@ class Transaction:
         except Exception as error:
             if self._aborted:
                 raise self.timed_out() from None
-            if isinstance(error, DatabaseUnavailable) or (
-                isinstance(error, DBAPIError) and error.orig is not None and self._is_outage(error.orig)
-            ):
+            if isinstance(error, DatabaseUnavailable) or (isinstance(error, DBAPIError) and self._is_outage(error)):
                 raise Rerun from error
             raise
 
@@ -65,9 +73,11 @@ class Transaction:
             "because on SQLite it stops every other write; do the slow part in a step"
         )
 
-    def _is_outage(self, error: BaseException) -> bool:
-        # A statement_timeout of the user's own is their failure, and would otherwise be repeated for ever.
-        return self._database.outage(error) is not None and getattr(error, "sqlstate", None) != "57014"
+    def _is_outage(self, error: DBAPIError) -> bool:
+        # The function's own statement_timeout, or another database that is down, would be repeated for ever.
+        if not getattr(error.orig, _FROM_HOST, False) or getattr(error.orig, "sqlstate", None) == "57014":
+            return False
+        return self._database.outage(error.orig or error) is not None
 
     def _run_on(self, connection: Connection, work: Callable[[Session], tuple[Record, Notes | None]]) -> Record:
         with self._lock:
@@ -81,8 +91,10 @@ class Transaction:
         try:
             # Under a savepoint, a commit() in the function cannot commit its writes without the record.
             with Session(connection, join_transaction_mode="create_savepoint", expire_on_commit=False) as session:
+                event.listen(connection, "commit", _refuse_commit)
                 record, notes = work(session)
                 session.commit()
+            event.remove(connection, "commit", _refuse_commit)
             self._record(connection, record, notes)
         except Exception as error:
             # The function may have wrapped or swallowed the error that said so.
@@ -117,6 +129,12 @@ class Transaction:
             if driver is not None:
                 self._database.abort(driver)
             return driver is not None
+
+
+def _refuse_commit(connection: Connection) -> None:
+    # SQLAlchemy takes the transaction for ended either way, and would lend the connection out with its rows.
+    connection.connection.rollback()
+    raise UsageError("a transaction is committed with its step's record; do not commit its connection")
 
 
 def committed(batch: Batch, fence: Fence, name: str) -> Record | None:

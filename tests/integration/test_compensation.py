@@ -1,9 +1,10 @@
 import asyncio
+import contextlib
 import functools
 
 import pytest
 
-from quiesce import Conflict, Context, QuiesceError, Retry, WorkflowFailed, workflow
+from quiesce import Conflict, Context, QuiesceError, Retry, StepAmbiguous, WorkflowFailed, workflow
 from tests.support.hosts import admin, advance, log_of, make_host, reaches
 from tests.support.probes import Probe
 from tests.support.waiting import eventually
@@ -252,3 +253,47 @@ async def test_a_compensated_instance_is_retried_only_from_a_step_and_under_new_
         assert await handle.result() == "ship"
     assert probe.began.count("reserve") == 2
     assert len(probe.peak.keys() - {None}) == 2
+
+
+async def test_the_replay_gets_past_an_ambiguous_step(database_url):
+    probe = Probe(shut=["email"], failing=["ship"])
+
+    @workflow
+    async def saga(ctx: Context) -> None:
+        with contextlib.suppress(StepAmbiguous):
+            await ctx.step("email", probe.work, "email", at_most_once=True)
+        await ctx.step("charge", probe.work, "charge")
+        await ctx.compensate("refund", probe.work, "refund")
+        await ctx.step("ship", probe.work, "ship")
+
+    async with make_host(database_url, saga) as host:
+        await host.submit(saga, id="one")
+        await probe.sees("email")
+    async with make_host(database_url, saga) as host:
+        await reaches(host.handle("one"), "Faulted")
+    assert (undone(probe), probe.began.count("email")) == (["refund"], 1)
+
+
+async def test_a_compensation_in_a_method_is_known_ahead(database_url):
+    probe = Probe(shut=["between"])
+
+    class Payments:
+        async def charge(self, ctx: Context) -> None:
+            await ctx.step("charge", probe.work, "charge")
+            await probe.work("between")
+            await ctx.compensate("refund", probe.work, "refund")
+
+    payments = Payments()
+
+    @workflow
+    async def saga(ctx: Context) -> None:
+        await payments.charge(ctx)
+
+    async with make_host(database_url, saga) as host:
+        handle = await host.submit(saga)
+        await probe.sees("between")
+        await handle.cancel()
+        await probe.sees("between", 2)
+        probe.shut.clear()
+        await reaches(handle, "Cancelled")
+    assert undone(probe) == ["refund"]

@@ -60,7 +60,7 @@ async def test_a_cycle_that_can_finish_does_and_nothing_new_starts(database_url,
         [running] = await work.hold(host)
         draining = await begin_drain(host)
         late = await host.submit(work.flow, id="late")
-        await eventually(lambda: "for 1 cycles: work 'w0' at 'gate'" in caplog.text)
+        await eventually(lambda: "for 1 cycle: work 'w0' at 'gate'" in caplog.text)
         assert not draining.done()
         work.gate.set()
         outcome = await draining

@@ -3,7 +3,7 @@ import random
 
 import pytest
 
-from quiesce import Client, Concurrency, Context, InvalidValue, Rate, workflow
+from quiesce import Client, Concurrency, Context, InvalidValue, Rate, Stage, workflow
 from tests.support import only_sqlite
 from tests.support.hosts import admin, advance, make_host, reaches
 from tests.support.probes import Probe, counting_rows, is_held, results
@@ -267,3 +267,23 @@ async def test_a_key_that_one_limit_holds_strands_no_other_key_under_the_second(
         await is_held(other, "rate")
         advance("1h", host)
         assert await other.result() == "b"
+
+
+async def test_a_child_that_its_parent_holds_keeps_nobody_waiting(database_url):
+    ran = []
+
+    @workflow(ordered_by=lambda n: "one line")
+    async def ordered(ctx: Context, n: int) -> None:
+        await ctx.step("note", ran.append, n)
+
+    @workflow
+    async def middle(ctx: Context) -> None:
+        await ctx.map("first", ordered, [1, 2, 3], concurrency=2)
+
+    @workflow
+    async def staged(ctx: Context) -> None:
+        await ctx.stages("all", Stage(middle.call()), Stage(ordered.call(4), ordered.call(5)))
+
+    async with make_host(database_url, ordered, middle, staged) as host:
+        await (await host.submit(staged)).result()
+    assert ran == [1, 2, 3, 4, 5]

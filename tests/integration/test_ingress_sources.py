@@ -201,3 +201,23 @@ async def test_a_delivery_that_ends_a_pause_is_no_fault(database_url):
         await eventually(lambda: source.intake)
         assert by_name(await host.drain())["tidy"].state == "Paused"
         assert (await host.handle("last").describe()).status == "Pending"
+
+
+async def test_a_failed_pause_keeps_its_error_while_run_fails_too(database_url):
+    class Broken:
+        name, runs = "broken", 0
+
+        async def run(self, intake):
+            self.runs += 1
+            raise OSError("run")
+
+        async def pause(self):
+            raise OSError("pause")
+
+        async def resume(self): ...
+
+    async with make_host(database_url, sources=[source := Broken()]) as host:
+        await host.pause()
+        runs = source.runs
+        await eventually(lambda: source.runs > runs)
+        assert (await host.status()).sources[-1].last_error == "OSError: pause"

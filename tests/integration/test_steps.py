@@ -341,3 +341,28 @@ async def test_the_log_of_ctx_names_the_instance_and_keeps_the_callers_fields(da
         id = await run(database_url, flow)
     [record] = [it for it in caplog.records if it.msg == "hello"]
     assert (record.instance_id, record.workflow, record.execution, record.order) == (id, "flow", 1, 7)
+
+
+async def test_a_retry_after_a_timeout_keeps_a_failure_that_was_handled(database_url):
+    charges = []
+
+    def card() -> None:
+        charges.append("card")
+        raise OSError("declined")
+
+    @workflow(timeout="1h")
+    async def flow(ctx: Context) -> None:
+        try:
+            await ctx.step("card", card)
+        except StepFailed:
+            await ctx.step("invoice", charges.append, "invoice")
+        await ctx.wait("shipped")
+
+    async with make_host(database_url, flow) as host:
+        await reaches(handle := await host.submit(flow), "Suspended")
+        advance("1h", host)
+        await reaches(handle, "Faulted")
+        await handle.retry()
+        await handle.signal("shipped")
+        await handle.result()
+    assert charges == ["card", "invoice"]

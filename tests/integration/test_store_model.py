@@ -59,7 +59,7 @@ class Real:
 
     def submit(self, batch, id, input, priority):
         return submissions.submit(
-            batch, submissions.Submission(id, "job", 1, str(input), str(input), priority=priority)
+            batch, submissions.Submission(id, "job", 1, str(input), str(input), may_exist=True, priority=priority)
         )
 
     def claim(self, batch, node, slots):

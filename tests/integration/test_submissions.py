@@ -66,6 +66,9 @@ async def test_a_generated_id_is_guarded_as_a_chosen_one_is(database_url):
     async with make_host(database_url, fulfil) as host:
         id = (await host.submit(fulfil, Order(count=1))).id
         assert (await host.submit("fulfil", {"count": 1}, id=id)).id == id
+        async with Client(database_url) as client:
+            await reaches(by_name := await client.submit("fulfil", {"count": 1}), "Suspended")
+            assert (await client.submit("fulfil", {"count": 1}, id=by_name.id)).id == by_name.id
         with pytest.raises(Conflict, match="another input"):
             await host.submit(fulfil, Order(count=2), id=id)
 

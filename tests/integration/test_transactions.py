@@ -1,10 +1,11 @@
 """`ctx.transaction`, and submissions and signals on the caller's session."""
 
 import asyncio
+import contextlib
 import threading
 
 import pytest
-from sqlalchemy import create_engine, make_url
+from sqlalchemy import create_engine, make_url, text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 from sqlalchemy.orm import registry, scoped_session, sessionmaker
 from sqlmodel import Field, Session, SQLModel, select
@@ -293,3 +294,45 @@ async def test_a_transaction_must_be_a_plain_function(database_url):
         return "refused"
 
     assert await run(database_url, flow) == "refused"
+
+
+@pytest.mark.parametrize("swallows", [False, True])
+async def test_a_transaction_cannot_commit_its_connection(database_url, engine, swallows):
+    def hasty(session: Session) -> None:
+        add(session, "early")
+        session.flush()
+        with contextlib.suppress(*[UsageError] * swallows):
+            session.connection().commit()
+
+    @workflow
+    async def flow(ctx: Context, function: str) -> None:
+        await ctx.transaction("add", hasty if function == "hasty" else lambda session: None)
+
+    async with make_host(database_url, flow) as host:
+        message = (await failure(await host.submit(flow, "hasty"))).message
+        await (await host.submit(flow, "harmless")).result()
+    assert swallows or "do not commit its connection" in message
+    assert notes(engine) == []
+
+
+async def test_another_databases_outage_is_the_transactions_own_failure(database_url):
+    other = create_engine(with_driver(database_url, "sqlite").set(database="no/such"))
+
+    @workflow
+    async def flow(ctx: Context) -> None:
+        await ctx.transaction("copy", lambda session: other.connect())
+
+    assert "OperationalError" in (await fault(database_url, flow)).message
+
+
+@only_postgres
+async def test_a_transaction_may_act_as_a_tenant(database_url):
+    def as_tenant(session: Session) -> str:
+        session.execute(text("SET LOCAL search_path TO tenant; SET LOCAL ROLE pg_monitor"))
+        return session.scalar(text("SELECT current_user"))
+
+    @workflow
+    async def flow(ctx: Context) -> str:
+        return await ctx.transaction("read", as_tenant)
+
+    assert await run(database_url, flow) == "pg_monitor"

@@ -18,6 +18,7 @@ from quiesce.runtime import journal
 from tests.support import only_sqlite
 from tests.support.hosts import make_host, reaches
 from tests.support.running import failure, fault, run
+from tests.support.waiting import eventually
 
 if TYPE_CHECKING:
     from fractions import Fraction
@@ -267,3 +268,25 @@ async def test_a_wrong_input_is_refused_and_a_wrong_result_is_a_fault(database_u
     with pytest.raises(InvalidValue, match="the input of flow does not fit its type: total"):
         await run(database_url, flow, {"total": "much"})
     assert "the result of flow does not fit" in (await fault(database_url, flow, {"total": 1})).message
+
+
+class Ticket(BaseModel):
+    id: str = Field(default_factory=new_id)
+
+
+async def test_the_defaults_of_results_and_signals_are_filled_in_once(database_url):
+    seen = []
+
+    @workflow
+    async def flow(ctx: Context) -> Ticket:
+        seen.append([await ctx.step("fetch", dict, type=Ticket), await ctx.wait("sent", type=Ticket)])
+        await ctx.wait("go")
+        return {}
+
+    async with make_host(database_url, flow) as host:
+        await (handle := await host.submit(flow)).signal("sent", {})
+        await eventually(lambda: seen)
+        await reaches(handle, "Suspended")
+        await handle.signal("go")
+        assert await handle.result() == await handle.result()
+    assert seen[0] == seen[1]

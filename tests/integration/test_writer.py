@@ -26,7 +26,7 @@ def store(database_url):
 
 
 def order(id, input="null"):
-    return Submission(id, "job", 1, input, fingerprints="same")
+    return Submission(id, "job", 1, input, fingerprints="same", may_exist=True)
 
 
 def stored_ids(database_url):

@@ -4,6 +4,7 @@ import functools
 import sys
 import textwrap
 import types
+import typing
 
 import pytest
 
@@ -66,3 +67,11 @@ def test_annotations_that_were_assigned_are_read_through_a_wrapper():
 
     made.__annotations__ = {"return": bytes}
     assert result_type(functools.wraps(made)(lambda: made())) is bytes
+
+
+def test_a_type_variable_says_nothing_wherever_it_stands():
+    T = typing.TypeVar("T")
+
+    def first() -> list[T] | None: ...
+
+    assert result_type(first) is typing.Any

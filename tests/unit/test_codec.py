@@ -13,6 +13,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import (
+    AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -320,3 +321,35 @@ def test_the_size_of_a_payload_is_that_of_its_utf8():
     assert rebuilt(Any, "é" * 49, limit=100) == "é" * 49
     with pytest.raises(LimitExceeded, match="102 bytes; the limit max_payload is 100"):
         rebuilt(Any, "é" * 50, limit=100)
+
+
+@pytest.mark.parametrize("alias", ["id", AliasChoices("other", "id")])
+def test_an_alias_that_hides_another_field_is_refused(alias):
+    class User(BaseModel):
+        id: str = Field(validation_alias="uid")
+        external_id: str = Field(validation_alias=alias)
+
+    with pytest.raises(InvalidValue, match="the alias of the field external_id is the name of the field id"):
+        codec_for(list[User])
+
+
+def test_a_model_that_its_validator_keeps_changing_is_refused():
+    class Money(BaseModel):
+        cents: Annotated[int, BeforeValidator(lambda it: round(float(it) * 100))]
+
+    @dataclasses.dataclass
+    class Name:
+        text: Annotated[str, BeforeValidator(str.strip)]
+
+    assert rebuilt(Money, {"cents": "19.90"}).cents == 1990
+    assert rebuilt(Name, Name(" a ")) == Name("a")
+    with pytest.raises(InvalidValue, match="changes it each time"):
+        rebuilt(list[Money], [Money(cents="19.90")])
+
+
+def test_another_fields_name_may_be_a_later_choice_of_alias():
+    class Film(BaseModel):
+        name: str = Field(validation_alias=AliasChoices("name", "title"))
+        title: str
+
+    assert rebuilt(Film, film := Film(name="a", title="b")) == film
