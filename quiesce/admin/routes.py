@@ -61,6 +61,7 @@ def _handler(endpoint: Endpoint, current: Current) -> Callable[[Request], Awaita
 
 async def _arguments(endpoint: Endpoint, request: Request, max_payload: int) -> list[Any]:
     query = forms.fields_of(forms.parse_query(request))
+    query.pop("_", None)  # What clients add to get past caches.
     if endpoint.fields is None:
         asks.Request.of(query)  # `summary?workflow=x` must not answer as if it had been narrowed.
         return []

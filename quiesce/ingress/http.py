@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import inspect
+import json
 import logging
 import re
 from typing import Any
@@ -179,6 +180,8 @@ class _Trigger:
             raise Refusal(403, "forbidden", str(error) or "the request was refused") from None
         except ValidationError as error:
             raise InvalidValue(f"the request does not fit its type: {describe_problems(error)}") from None
+        except json.JSONDecodeError as error:
+            raise Refusal(400, "malformed-json", error.msg) from None
         except ValueError as error:
             raise Refusal(400, "invalid-request", str(error)) from None
         except Exception as error:

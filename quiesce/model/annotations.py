@@ -15,6 +15,7 @@ if sys.version_info >= (3, 14):
 
 _AWAITABLES = (collections.abc.Awaitable, collections.abc.Coroutine, asyncio.Future, asyncio.Task)
 _NO_VALUE = (typing.NoReturn, typing.Never)
+_PLAIN_HOLDERS = (list, dict, typing.Union, types.UnionType)
 _HELPER_DEPTH = 5
 
 
@@ -64,12 +65,15 @@ def result_type(function: Callable[..., Any], local_names: Mapping[str, Any] | N
         found = (Any, *typing.get_args(found))[-1]
     if found is typing.Self and (owner := getattr(target, "__self__", None)) is not None:
         return owner if isinstance(owner, type) else type(owner)
-    return Any if found in _NO_VALUE or _is_generic(found) else found
+    return Any if found in _NO_VALUE or isinstance(found, typing.TypeVar) or _is_only_generic(found) else found
 
 
-def _is_generic(found: Any) -> bool:
-    """`T` or `list[T]` says nothing of what to rebuild."""
-    return isinstance(found, typing.TypeVar) or any(map(_is_generic, typing.get_args(found)))
+def _is_only_generic(found: Any) -> bool:
+    """`T | None` or `list[T]` says no more of what to rebuild than `T` does."""
+    if isinstance(found, typing.TypeVar):
+        return found.__bound__ is None and not found.__constraints__
+    parts = [it for it in typing.get_args(found) if it not in (str, types.NoneType)]
+    return typing.get_origin(found) in _PLAIN_HOLDERS and bool(parts) and all(map(_is_only_generic, parts))
 
 
 def annotation(function: Callable[..., Any], name: str, local_names: Mapping[str, Any] | None = None) -> Any:

@@ -13,7 +13,7 @@ from pydantic_core import PydanticSerializationError, SchemaValidator
 from quiesce.model.errors import InvalidValue, LimitExceeded, QuiesceError
 from quiesce.model.failures import Failure
 from quiesce.model.plain import BYTES_TAG, NotPlain, TooLarge, dumps, flatten, too_deep
-from quiesce.model.records import load_columns, map_tables, refuse_other_class, validate_table
+from quiesce.model.records import has_every_field, load_columns, map_tables, refuse_other_class, validate_table
 from quiesce.model.schemas import (
     adaptable,
     has_changing_defaults,
@@ -42,7 +42,7 @@ class Codec:
                 f"({str(error).partition('. ')[0].splitlines()[0]}); use a Pydantic model, a dataclass or plain JSON"
             ) from error
         refuse_shadowing_aliases(nodes)
-        self.has_changing_defaults = has_changing_defaults(nodes)
+        self._has_changing_defaults = has_changing_defaults(nodes)
         self.list_fields = list_fields(nodes)
         self._has_bytes = any(node.get("type") == "bytes" for node in nodes)
         self._has_unions = any(node.get("type") == "union" for node in nodes)
@@ -57,19 +57,25 @@ class Codec:
         if value is None and self._is_for_none:
             return "null", None
         text = self.encode(value, what, limit)
-        if self.has_changing_defaults:
-            text, rebuilt = self.fill_in(text, what, limit)
-        else:
-            rebuilt = self.decode(text, what)
+        if self._has_changing_defaults and not has_every_field(value):
+            text = self.pin_defaults(text, what, limit)
+        rebuilt = self.decode(text, what)
         if self._has_unions:
             refuse_other_class(value, rebuilt, what)
         return text, rebuilt
 
-    def fill_in(self, text: str, what: str, limit: int) -> tuple[str, Any]:
-        """The text with its defaults, so that every replay sees the same ones, and its value."""
+    def normalise(self, text: str, what: str, limit: int) -> str:
+        """The text as its type writes it, with its defaults, so that every replay sees the same ones."""
         value = self.decode(text, what)
-        filled = self._text(value, what, limit)
-        return filled if filled == text or self._rebuilds(filled, value) else text, value
+        normal = self._text(value, what, limit)
+        return normal if normal == text or self._rebuilds(normal, value) else text
+
+    def pin_defaults(self, text: str, what: str, limit: int) -> str:
+        """`normalise`, only where replays would differ without it. What cannot be written back stays as it is."""
+        if self._has_changing_defaults:
+            with contextlib.suppress(InvalidValue, LimitExceeded):
+                return self.normalise(text, what, limit)
+        return text
 
     def _rebuilds(self, text: str, value: Any) -> bool:
         """A validator that reshapes what it is given may refuse its own output, or change it a second time."""
@@ -92,9 +98,11 @@ class Codec:
         """Plain JSON has yet to be validated, so for it the one change that reading makes is the right one."""
         try:
             again = self._text(self.decode(text, "it"), "it", limit)
-            if again == text or again == self._text(self.decode(again, "it"), "it", limit):
+            if again == text or value == json.loads(text):
                 return False
-            return bool(value != json.loads(text))
+            third = self._text(self.decode(again, "it"), "it", limit)
+            # Order does not count, since `list(set(tags))` may shuffle each time.
+            return bool(_unordered(json.loads(again)) != _unordered(json.loads(third)))
         except (ValueError, TypeError):
             return False
 
@@ -183,6 +191,12 @@ def describe_problems(error: ValidationError) -> str:
         message = problem["msg"].removeprefix("Value error, ")
         problems.append(f"{field:.200}: {message}" if field else message)
     return "; ".join(problems)
+
+
+def _unordered(plain: Any) -> Any:
+    if isinstance(plain, dict):
+        return {key: _unordered(item) for key, item in sorted(plain.items())}
+    return sorted(map(_unordered, plain), key=dumps) if isinstance(plain, list) else plain
 
 
 def _too_large(what: str, size: str, limit: int) -> LimitExceeded:

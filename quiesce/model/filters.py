@@ -15,8 +15,8 @@ from quiesce.model.views import View
 # `fromisoformat` alone is too lax: it reads 2026-12-25+01:00 as one o'clock, and 09.30 as a fraction of a second.
 _DATE_AND_TIME = re.compile(
     r"(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8})"
-    r"(?:(?:T| +)(?P<time>\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?)?|\d{4}|\d{6})"
-    r"(?: ?(?:Z|UTC|GMT)| ?(?:(?P<sign>[+-])| )(?P<offset>\d\d(?::?\d\d)?))?)?",
+    r"(?:(?:T| +)(?P<time>\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?)?|\d{4}|\d{6}(?:[.,]\d+)?)"
+    r"(?: ?(?:Z|UTC|GMT)| ?(?:(?P<sign>[+-])| )(?P<offset>\d\d(?::?\d\d)?)(?: [A-Z]{3,5})?)?)?",
     re.ASCII,
 )
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")

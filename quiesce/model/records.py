@@ -35,6 +35,11 @@ def refuse_other_class(value: Any, rebuilt: Any, what: str) -> None:
         refuse_other_class(*pair, what)
 
 
+def has_every_field(value: Any) -> bool:
+    """Whether its defaults are filled in already, unlike those of the dict that a step may give for a model."""
+    return _is_record(value) or (isinstance(value, list | tuple) and all(map(_is_record, value)))
+
+
 def _is_record(value: Any) -> bool:
     return isinstance(value, BaseModel) or dataclasses.is_dataclass(type(value))
 

@@ -208,6 +208,12 @@ class Cycle:
         await self.branches.park(Parked(None, None), None)
         raise CycleEnded
 
+    async def in_thread(self, function: Callable[[], T]) -> T:
+        """Cancelling this leaves the thread running. From Python 3.14, `shield` would log how it then ends."""
+        running = self.start_thread(function)
+        await asyncio.wait([running])
+        return running.result()
+
     def start_thread(self, function: Callable[..., T], *args: Any) -> asyncio.Future[T]:
         running = self.around.threads.run(function, *args)
         # The supervisor gives an abandoned thread time to see `ctx.stopping` and make its last checkpoint.

@@ -117,7 +117,7 @@ class Definition:
         if given == "null":
             self.arguments(given)  # Refuses it, unless the parameter has a default or takes None.
             return given
-        return self.input_codec.fill_in(given, f"the input of {self.name}", limit)[0]
+        return self.input_codec.normalise(given, f"the input of {self.name}", limit)
 
     def flow_keys(self, scope: str, stored: str) -> FlowKeys:
         if not (self.concurrency or self.rate or self.ordered_by):

@@ -150,7 +150,7 @@ async def _guarded(cycle: Cycle, step: Step, run: Attempt, work: Callable[[], Aw
 
 async def _run(cycle: Cycle, step: Step, attempt: Record) -> Any:
     async def work() -> Any:
-        value = call() if is_async else await asyncio.shield(cycle.start_thread(call))
+        value = call() if is_async else await cycle.in_thread(call)
         while inspect.isawaitable(value):
             value = await value
         if _left_early(cycle, step, run):

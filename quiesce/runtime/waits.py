@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from quiesce.model.codec import Codec
 from quiesce.model.durations import Duration, Micros, micros, seconds, to_micros
-from quiesce.model.errors import InvalidValue, LimitExceeded, WaitTimeout
+from quiesce.model.errors import InvalidValue, WaitTimeout
 from quiesce.model.names import check_name
 from quiesce.model.plain import dumps, loads
 from quiesce.model.statuses import Kind, StepStatus
@@ -55,11 +55,10 @@ async def wait_for_payload(
     if codec is None:
         return received["payload"]
     sent = dumps(received["payload"])
+    filled = codec.pin_defaults(sent, what, cycle.around.settings.max_payload)
     try:
-        if not codec.has_changing_defaults:
-            return codec.decode(sent, what)
-        filled, payload = codec.fill_in(sent, what, cycle.around.settings.max_payload)
-    except (InvalidValue, LimitExceeded) as error:
+        payload = codec.decode(filled, what)
+    except InvalidValue as error:
         error._call = name  # The signal is consumed, so an operator's retry waits for another.
         raise
     if filled != sent:

@@ -139,6 +139,8 @@ def begin_compensating(batch: Batch, instance: Instance, ending: Status, failure
     instance.ending = ending.value
     instance.wake_at = instance.held_by = None
     instance.pausing = False
+    if instance.turn is None:  # Its parent held it, outside its line.
+        instance.turn = batch.tick()
     batch.change(instance, error=steps.encode_failure(failure) if failure else None)
     batch.move(instance, Status.PENDING, Event.COMPENSATING, then=ending)
 

@@ -105,8 +105,9 @@ class Postgres(Database):
         return PostgresStatements(execute)
 
     def guard(self, connection: SqlAlchemyConnection) -> None:
-        # The function may have become a tenant, for which quiesce's tables are out of reach.
-        as_host = "SET LOCAL role TO DEFAULT; SET LOCAL search_path TO DEFAULT"
+        # The function may have become a tenant, for which quiesce's tables are out of reach. Its deferred triggers
+        # still run as that tenant, and the next transaction on this connection must not.
+        as_host = "SET CONSTRAINTS ALL IMMEDIATE; RESET role; RESET search_path"
         connection.exec_driver_sql(f"{as_host}; {self._settings(1, local=True)}")
 
     def engine(self) -> Engine:

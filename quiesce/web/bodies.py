@@ -41,7 +41,13 @@ class Replayed(Request):
         super().__init__(request.scope, receive)
 
     async def json(self) -> Any:
-        return parse_json(self, await self.body())
+        try:
+            return parse_json(self, await self.body())
+        except Refusal as refusal:
+            if refusal.code != "malformed-json":
+                raise
+            # As Starlette's own would, since the function may fall back on a form.
+            raise json.JSONDecodeError(str(refusal), "", 0) from None
 
 
 def content_type(request: Request) -> tuple[bytes, dict[bytes, bytes]]:

@@ -297,3 +297,28 @@ async def test_a_compensation_in_a_method_is_known_ahead(database_url):
         probe.shut.clear()
         await reaches(handle, "Cancelled")
     assert undone(probe) == ["refund"]
+
+
+async def test_an_ordered_child_that_its_parent_holds_again_is_still_undone(database_url):
+    probe = Probe(failing=["book"])
+
+    @workflow(ordered_by=lambda n: n)
+    async def child(ctx: Context, n: int) -> None:
+        await ctx.step("prepare", probe.work, "prepare")
+        await ctx.step("book", probe.work, "book")
+        await ctx.compensate("release", probe.work, "release")
+        await ctx.wait("never")
+
+    @workflow
+    async def parent(ctx: Context) -> None:
+        await ctx.map("all", child, [0, 1], concurrency=1)
+
+    async def all_are_cancelled():
+        return (await admin(host, "GET", "summary"))["counts"]["Cancelled"] == 3
+
+    async with make_host(database_url, parent, child) as host:
+        await reaches(handle := await host.submit(parent), "Faulted")
+        probe.failing.clear()
+        await handle.retry()
+        await handle.cancel()
+        await eventually(all_are_cancelled)

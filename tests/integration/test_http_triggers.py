@@ -331,3 +331,19 @@ def test_a_bad_trigger_is_refused_at_import(declare, cause):
 
     with pytest.raises(UsageError, match=cause):
         Host([place, workflow(on=declare())(flow)])
+
+
+async def test_an_input_function_can_fall_back_from_json_to_a_form():
+    async def either(request):
+        try:
+            return await request.json()
+        except ValueError:
+            return dict(await request.form())
+
+    @workflow(on=[Http("/either", input=either)])
+    async def echo(ctx, fields):
+        return fields
+
+    async with make_host("sqlite://", echo) as host, http(host) as client:
+        answer = await client.post("/either", data={"a": "1"}, headers={"Prefer": "wait=60"})
+    assert answer.json()["result"] == {"a": "1"}

@@ -177,6 +177,7 @@ async def test_a_bad_request_names_its_field_and_changes_nothing(shop):
             assert (problem["status"], named in problem["detail"]) == (400, True), (query[:40], problem)
         for cursor in ("x", "9" * 19, "-1", "١"):  # noqa: RUF001
             assert (await refusal(host, "GET", f"audit?cursor={cursor}"))["status"] == 400
+        assert await admin(host, "GET", "summary?_=1")
         assert (await refusal(host, "GET", "summary?workflow=quick"))["detail"] == "workflow: unknown field"
         for route, body, status, named in BAD_BODIES:
             problem = (await client.post(f"{ADMIN}/{route}", content=body)).json()

@@ -15,6 +15,7 @@ from quiesce.storage.sqlite import Sqlite
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import make_host, reaches
 from tests.support.running import failure, fault, run, steps_of
+from tests.support.storage import column, execute
 from tests.support.waiting import PATIENCE, eventually
 
 
@@ -325,14 +326,32 @@ async def test_another_databases_outage_is_the_transactions_own_failure(database
     assert "OperationalError" in (await fault(database_url, flow)).message
 
 
+TENANT = (
+    "CREATE SCHEMA tenant",
+    "CREATE TABLE tenant.notes (note text)",
+    "CREATE TABLE tenant.copies (note text)",
+    "CREATE FUNCTION copy() RETURNS trigger AS 'BEGIN INSERT INTO copies VALUES (NEW.note); RETURN NULL; END'"
+    " LANGUAGE plpgsql",
+    "CREATE CONSTRAINT TRIGGER late AFTER INSERT ON tenant.notes INITIALLY DEFERRED"
+    " FOR EACH ROW EXECUTE FUNCTION copy()",
+)
+
+
 @only_postgres
-async def test_a_transaction_may_act_as_a_tenant(database_url):
+@pytest.mark.parametrize("extent", ["LOCAL", "SESSION"])
+async def test_a_transaction_may_act_as_a_tenant(database_url, extent):
+    def who(session: Session) -> str:
+        return session.scalar(text("SELECT current_user || ' in ' || current_schema"))
+
     def as_tenant(session: Session) -> str:
-        session.execute(text("SET LOCAL search_path TO tenant; SET LOCAL ROLE pg_monitor"))
-        return session.scalar(text("SELECT current_user"))
+        session.execute(text(f"SET {extent} search_path TO tenant; SET {extent} ROLE pg_write_all_data"))
+        session.execute(text("INSERT INTO notes VALUES ('a')"))
+        return who(session)
 
     @workflow
-    async def flow(ctx: Context) -> str:
-        return await ctx.transaction("read", as_tenant)
+    async def flow(ctx: Context) -> list[str]:
+        return [await ctx.transaction("as tenant", as_tenant), await ctx.transaction("after", who)]
 
-    assert await run(database_url, flow) == "pg_monitor"
+    execute(database_url, *TENANT)
+    assert await run(database_url, flow) == ["pg_write_all_data in tenant", "postgres in public"]
+    assert column(database_url, "SELECT note FROM tenant.copies") == ["a"]

@@ -69,9 +69,11 @@ def test_annotations_that_were_assigned_are_read_through_a_wrapper():
     assert result_type(functools.wraps(made)(lambda: made())) is bytes
 
 
-def test_a_type_variable_says_nothing_wherever_it_stands():
+def test_a_type_variable_says_nothing_in_a_list_either():
     T = typing.TypeVar("T")
 
     def first() -> list[T] | None: ...
 
     assert result_type(first) is typing.Any
+    first.__annotations__ = {"return": tuple[list[T], int]}
+    assert result_type(first) == tuple[list[T], int]

@@ -3,11 +3,12 @@ import enum
 import itertools
 import math
 from collections import deque
+from collections.abc import Iterable
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 from typing import Annotated, Any, Generic, Literal, NamedTuple, NotRequired, TypedDict, TypeVar
-from uuid import UUID
+from uuid import UUID, uuid4
 
 import pytest
 from hypothesis import given, settings
@@ -353,3 +354,20 @@ def test_another_fields_name_may_be_a_later_choice_of_alias():
         title: str
 
     assert rebuilt(Film, film := Film(name="a", title="b")) == film
+
+
+def test_a_validator_that_only_reorders_is_no_drift():
+    class Post(BaseModel):
+        tags: Annotated[list[str], BeforeValidator(lambda it: it[::-1])]
+
+    assert sorted(rebuilt(Post, Post(tags=["a", "b"])).tags) == ["a", "b"]
+
+
+def test_filling_in_defaults_neither_refuses_nor_uses_up_a_value():
+    class Login(BaseModel):
+        id: UUID = Field(default_factory=uuid4)
+        counts: Iterable[int] = ()
+        cap: float = math.inf
+
+    assert list(rebuilt(Login, {"counts": [1, 2], "cap": 1}).counts) == [1, 2]
+    assert rebuilt(Login, {}).cap == math.inf
