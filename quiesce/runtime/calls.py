@@ -7,9 +7,9 @@ from typing import Any, NoReturn, TypeVar
 
 from quiesce.model.errors import UsageError
 from quiesce.model.statuses import Kind
-from quiesce.runtime import compensation
 from quiesce.runtime.branches import CycleEnded
 from quiesce.runtime.cycle import Cycle, current_step
+from quiesce.runtime.rewinding import Rewind
 from quiesce.storage.steps import Record
 
 T = TypeVar("T")
@@ -20,6 +20,7 @@ _MAX_REFUSALS = 100
 class Calls:
     def __init__(self, cycle: Cycle) -> None:
         self._cycle = cycle
+        self._rewind = Rewind(cycle) if cycle.unwinding else None
         self._unawaited: dict[object, tuple[str, Coroutine[Any, Any, Any]]] = {}
         self._too_late: set[object] | None = None
         """Once the workflow has returned: the calls with an effect that only then began."""
@@ -31,8 +32,8 @@ class Calls:
         async def run() -> T:
             self.refuse_inside_step(name)
             record = self._cycle.journal.open(name, kind)
-            if self._cycle.unwinding:
-                await compensation.replay_only(self._cycle, kind, record)
+            if self._rewind is not None:
+                await self._rewind.admit(kind, record)
             return await perform(record)
 
         return self.unnamed(name, run, has_effect=kind not in (Kind.WAIT, Kind.SLEEP))

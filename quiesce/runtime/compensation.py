@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import logging
 
-from quiesce.model.errors import StepAmbiguous, StepFailed
+from quiesce.model.errors import StepFailed
 from quiesce.model.failures import Failure
 from quiesce.model.statuses import Kind, StepStatus
 from quiesce.runtime import steps
@@ -44,20 +44,7 @@ def _is_success(record: Record) -> bool:
     return record.status == StepStatus.SUCCEEDED
 
 
-async def replay_only(cycle: Cycle, kind: Kind, record: Record | None) -> None:
-    """Before each call of the replay that collects compensations. It returns if the call would start no work."""
-    is_ambiguous = record is not None and kind is Kind.STEP and record.status == StepStatus.STARTED
-    if kind is not Kind.COMPENSATION and not (record and record.settled) and not is_ambiguous:
-        await cycle.stop_here()
-    will_raise = is_ambiguous or (record is not None and record.status == StepStatus.FAILED)
-    if will_raise and asyncio.current_task() is not cycle.branches.root:
-        # A task group would cancel the siblings that lag.
-        await _let_branches_catch_up(cycle)
-    if is_ambiguous and record is not None:
-        raise StepAmbiguous(record.name)
-
-
-async def _let_branches_catch_up(cycle: Cycle) -> None:
+async def let_branches_catch_up(cycle: Cycle) -> None:
     """From inside a call. Two failing branches wait for each other, hence the bound."""
     for _ in range(_LONGEST_HOLD):
         await asyncio.sleep(_LOOK_EVERY)
@@ -69,7 +56,7 @@ async def run_all(cycle: Cycle) -> None:
     """Newest first. One that fails is recorded as any step is, and the older ones still run."""
     with cycle.branches:
         if cycle.branches.others:
-            await _let_branches_catch_up(cycle)
+            await let_branches_catch_up(cycle)
             cycle.branches.forget_parked()
         armed = [it for it in cycle.journal.records.values() if it.kind == Kind.COMPENSATION and not it.settled]
         armed.sort(key=lambda it: int(it.value or 0))

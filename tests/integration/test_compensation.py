@@ -322,3 +322,50 @@ async def test_an_ordered_child_that_its_parent_holds_again_is_still_undone(data
         await handle.retry()
         await handle.cancel()
         await eventually(all_are_cancelled)
+
+
+@pytest.mark.parametrize("how", ["step", "error", "cancel"])
+async def test_a_branch_is_undone_when_the_root_of_its_task_group_fails(database_url, how):
+    probe = Probe(shut=["ship"], failing=["ship"] if how == "step" else [])
+
+    async def pay(ctx: Context) -> None:
+        await ctx.step("charge", probe.work, "charge")
+        await ctx.compensate("refund", probe.work, "refund")
+        await ctx.step("note", probe.work, "note")
+        await ctx.wait("never")
+
+    @workflow
+    async def saga(ctx: Context) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(pay(ctx))
+            await ctx.step("ship", probe.work, "ship", at_most_once=True)
+            raise KeyError("sku")
+
+    async with make_host(database_url, saga) as host:
+        handle = await host.submit(saga)
+        await probe.sees("note")
+        if how == "cancel":
+            await handle.cancel()
+        probe.shut.clear()
+        await reaches(handle, "Cancelled" if how == "cancel" else "Faulted")
+    assert undone(probe) == ["refund"]
+
+
+async def test_branches_are_undone_after_a_deploy_has_removed_a_step(database_url):
+    probe, steps = Probe(), ["removed", "charge"]
+
+    async def pay(ctx: Context) -> None:
+        for name in steps:
+            await ctx.step(name, probe.work, name)
+        await ctx.compensate("refund", probe.work, "refund")
+
+    @workflow
+    async def saga(ctx: Context) -> None:
+        await asyncio.gather(pay(ctx), ctx.wait("never"))
+
+    async with make_host(database_url, saga) as host:
+        await reaches(handle := await host.submit(saga), "Suspended")
+        steps.remove("removed")
+        await handle.cancel()
+        await reaches(handle, "Cancelled")
+    assert undone(probe) == ["refund"]

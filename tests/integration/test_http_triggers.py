@@ -347,3 +347,9 @@ async def test_an_input_function_can_fall_back_from_json_to_a_form():
     async with make_host("sqlite://", echo) as host, http(host) as client:
         answer = await client.post("/either", data={"a": "1"}, headers={"Prefer": "wait=60"})
     assert answer.json()["result"] == {"a": "1"}
+
+
+async def test_a_body_that_the_server_dropped_is_not_taken_for_none():
+    async with serving() as (_, client):
+        answer = await client.post("/orders", headers={"Upgrade": "h2c", "Content-Length": "5"})
+    assert problem(answer)[:2] == (400, "incomplete-body")

@@ -6,7 +6,8 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse
 
 from quiesce.host.listener import listen
-from quiesce.host.webserver import MAX_HEAD, WebServer, configure
+from quiesce.host.protocol import MAX_HEAD
+from quiesce.host.webserver import WebServer, configure
 
 
 async def measure(scope, receive, send):
@@ -41,3 +42,14 @@ async def test_neither_a_body_nor_an_earlier_request_counts_towards_it(connectio
         writer.write(head.ljust(MAX_HEAD - 4, b"a") + b"\r\n\r\n" + b"b" * length)
         assert (await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 200")
         assert int(await reader.readline()) == length
+
+
+@pytest.mark.parametrize(
+    "rest", [b"Content-Length: 3\r\n\r\nabc", b"Transfer-Encoding: chunked\r\n\r\n3\r\nabc\r\n0\r\n\r\n"]
+)
+async def test_an_offer_to_upgrade_is_declined_and_the_body_kept(connection, rest):
+    reader, writer = connection
+    writer.write((b"POST / HTTP/1.1\r\nConnection: Upgrade, HTTP2-Settings\r\nUpgrade: h2c\r\n" + rest) * 2)
+    for _ in range(2):
+        assert (await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 200")
+        assert int(await reader.readline()) == 3
