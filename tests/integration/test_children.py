@@ -298,3 +298,24 @@ async def test_small_families_on_two_nodes_do_not_deadlock(database_url, postgre
 
         assert await asyncio.gather(*map(run, [one, two] * 15)) == [[[3]] * 5] * 30
     assert log.read_text().count("deadlock detected") == before
+
+
+async def test_a_replay_starts_no_second_child(database_url):
+    @workflow
+    async def child(ctx) -> str:
+        return ctx.instance_id
+
+    @workflow
+    async def parent(ctx) -> None:
+        seen.append([(await ctx.spawn("one", child.call())).id, await ctx.run("other", child.call())])
+        await ctx.wait("go")
+
+    seen = []
+    async with make_host(database_url, parent, child) as host:
+        handle = await host.submit(parent)
+        await eventually(lambda: seen)
+        await reaches(handle, "Suspended")
+        await handle.signal("go")
+        await handle.result()
+        children = (await admin(host, "GET", f"instances?parent={handle.id}"))["items"]
+    assert seen[0] == seen[1] and sorted(it["id"] for it in children) == sorted(seen[0])

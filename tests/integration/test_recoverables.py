@@ -148,8 +148,7 @@ async def test_a_holder_that_loses_its_lock_is_cancelled(database_url):
         await held.wait()
         await give_up_for_dead(peer, frozen)
         async with peer.lock("ledger", timeout=0):
-            with pytest.raises(asyncio.CancelledError):
-                await holder
+            await eventually(holder.cancelled)
 
 
 async def test_a_cycle_gives_its_lock_back_when_it_is_cancelled(database_url):

@@ -244,9 +244,11 @@ async def test_the_newest_node_defines_a_schedule_and_a_rollback_restores_the_ol
             advance("50m", old, new)
             assert await admit_now(old) == await admit_now(new) == 0
             assert (await listed(old))["timing"] == "every 7200s"
+            advance("1h", old)
+            assert await admit_now(old) == 0
             advance("59m", new)
             await settled(new, "04:00")
-        advance("1h1m", old)
+        advance("1m", old)
         await settled(old, "03:00")
         assert (await listed(old))["timing"] == "every 3600s"
     assert hours(old_firings + new_firings) == [2]

@@ -100,6 +100,7 @@ def in_background(call):
 
 @only_sqlite
 async def test_a_branch_that_has_made_no_call_yet_is_given_time(database_url, monkeypatch):
+    assert branches._SETTLING_TIME == 0.1
     monkeypatch.setattr(branches, "_SETTLING_TIME", 600)
 
     @workflow
