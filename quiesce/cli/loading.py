@@ -12,11 +12,9 @@ from types import ModuleType
 from quiesce.host.group import HostGroup
 from quiesce.host.host import Host
 from quiesce.model.errors import QuiesceError, StartupError, UsageError
-from quiesce.model.failures import Failure
+from quiesce.model.failures import PACKAGE_FOLDER, Failure
 from quiesce.model.names import suggestion
 from quiesce.runtime.workflow import Workflow
-
-_PACKAGE = str(Path(__file__).parents[1]) + os.sep
 
 
 def load_app(target: str) -> Host | HostGroup:
@@ -78,6 +76,6 @@ def _where(error: BaseException) -> str:
     """The innermost line of the app's own code."""
     if isinstance(error, SyntaxError):
         return ""  # Its message says where.
-    frames = [it for it in traceback.extract_tb(error.__traceback__) if not it.filename.startswith(_PACKAGE)]
+    frames = [it for it in traceback.extract_tb(error.__traceback__) if not it.filename.startswith(PACKAGE_FOLDER)]
     own = [it for it in frames if not it.filename.startswith(("<", sys.prefix + "/lib", sys.base_prefix + "/lib"))]
     return f" at {os.path.relpath(own[-1].filename)}:{own[-1].lineno}" if own else ""

@@ -11,7 +11,7 @@ from pydantic import PydanticUserError, TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError, SchemaValidator
 
 from quiesce.model.errors import InvalidValue, LimitExceeded, QuiesceError
-from quiesce.model.failures import Failure
+from quiesce.model.failures import Failure, message_of
 from quiesce.model.plain import BYTES_TAG, NotPlain, TooLarge, dumps, flatten, too_deep
 from quiesce.model.records import has_every_field, load_columns, map_tables, refuse_other_class, validate_table
 from quiesce.model.schemas import (
@@ -121,7 +121,7 @@ class Codec:
         except Exception as error:
             if isinstance(error, RecursionError) or "Circular reference" in str(error):
                 raise LimitExceeded(f"{what} cannot be stored: {too_deep()}") from None
-            raise InvalidValue(f"{what} cannot be stored as JSON: {Failure.of(error).message}") from None
+            raise InvalidValue(f"{what} cannot be stored as JSON: {message_of(error)}") from None
         if len(text) > limit and (size := _size_in_utf8(text, limit)) > limit:
             raise _too_large(what, f"{size:,}", limit)
         return text

@@ -8,7 +8,7 @@ from typing import Self
 
 from quiesce.model.errors import QuiesceError
 
-_PACKAGE = f"{Path(__file__).parents[1]}/"
+PACKAGE_FOLDER = f"{Path(__file__).parents[1]}/"
 _MAX_MESSAGE = 8_000
 _MAX_TRACEBACK = 32_000
 
@@ -29,7 +29,7 @@ class Failure:
         except Exception:
             trace = ""
         calls = [cause._call for cause in _chain(error) if isinstance(cause, QuiesceError) and cause._call]
-        return cls(_encodable(type(error).__name__), _message(error), _encodable(trace[-_MAX_TRACEBACK:]), calls)
+        return cls(_encodable(type(error).__name__), message_of(error), _encodable(trace[-_MAX_TRACEBACK:]), calls)
 
     def __str__(self) -> str:
         return f"{self.type}: {self.message}" if self.message else self.type
@@ -45,16 +45,16 @@ def ungrouped(error: BaseException) -> BaseException:
 def _from_users_code(trace: TracebackType | None) -> TracebackType | None:
     """Without the engine's frames that led there, unless there are no others."""
     first = trace
-    while first is not None and first.tb_frame.f_code.co_filename.startswith(_PACKAGE):
+    while first is not None and first.tb_frame.f_code.co_filename.startswith(PACKAGE_FOLDER):
         first = first.tb_next
     return first or trace
 
 
-def _message(error: BaseException) -> str:
+def message_of(error: BaseException) -> str:
     try:
         text = str(error)
         if isinstance(error, BaseExceptionGroup):
-            text += ": " + "; ".join(f"{type(it).__name__}: {_message(it)}" for it in error.exceptions[:5])
+            text += ": " + "; ".join(f"{type(it).__name__}: {message_of(it)}" for it in error.exceptions[:5])
         return _encodable(text[:_MAX_MESSAGE])
     except BaseException:
         return "(the exception has no printable text)"

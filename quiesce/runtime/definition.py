@@ -143,12 +143,8 @@ def _input_parameter(name: str, function: Callable[..., Any]) -> inspect.Paramet
         raise UsageError(f"the workflow {name} must be an `async def`; plain functions can be its steps")
     signature = annotations.signature(function)
     positional = [it for it in signature.parameters.values() if it.kind <= it.POSITIONAL_OR_KEYWORD][:2]
-    try:
-        signature.bind(*range(len(positional) or 1))
-    except TypeError:
-        raise UsageError(
-            f"the workflow {name} must take (ctx) or (ctx, input); put several values in a model"
-        ) from None
+    if not annotations.takes(function, len(positional) or 1):
+        raise UsageError(f"the workflow {name} must take (ctx) or (ctx, input); put several values in a model")
     if positional and _cannot_be_context(positional[0]):
         raise UsageError(
             f"the workflow {name} must take ctx first, not {positional[0].name}: write `async def {name}(ctx, input)`"

@@ -4,7 +4,7 @@ import logging
 import re
 
 from quiesce.model.errors import UsageError
-from quiesce.model.failures import Failure
+from quiesce.model.failures import message_of
 
 logger = logging.getLogger("quiesce")
 
@@ -31,7 +31,7 @@ _EXAMPLES = {
 
 def explain(error: Exception) -> None:
     """Raise a UsageError, which is never retried, in the place of a TypeError over a `ctx` call's arguments."""
-    if (found := _WRONG_ARGUMENTS.fullmatch(Failure.of(error).message)) and found[1] in _EXAMPLES:
+    if (found := _WRONG_ARGUMENTS.fullmatch(message_of(error))) and found[1] in _EXAMPLES:
         call, cause = found.groups()
         advice = UsageError(f"write ctx.{call}({_EXAMPLES[call]}); this call {cause.replace('missing', 'lacks', 1)}")
         raise advice.with_traceback(error.__traceback__) from None

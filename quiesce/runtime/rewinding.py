@@ -26,18 +26,22 @@ class Rewind:
     async def admit(self, kind: Kind, record: Record | None) -> None:
         """Before each call. Returns only if the call would give what is recorded, or note a compensation."""
         cycle = self._cycle
+        if record is None:
+            if kind is not Kind.COMPENSATION:
+                await cycle.stop_here()
+            return
         has_branches = cycle.definition.starts_tasks or bool(cycle.branches.others)
-        if record is not None and (place := self._places.get(record.name)) is not None:
+        if (place := self._places.get(record.name)) is not None:
             if has_branches and place:
                 await self._await_earlier(place)
             self._made[place].set()
             self._progress += 1
-        is_ambiguous = record is not None and kind is Kind.STEP and record.status == StepStatus.STARTED
-        if kind is not Kind.COMPENSATION and not (record and record.settled) and not is_ambiguous:
+        is_ambiguous = kind is Kind.STEP and record.status == StepStatus.STARTED
+        if not (kind is Kind.COMPENSATION or record.settled or is_ambiguous):
             await cycle.stop_here()
-        if has_branches and record is not None and (is_ambiguous or record.status == StepStatus.FAILED):
+        if has_branches and (is_ambiguous or record.status == StepStatus.FAILED):
             await let_branches_catch_up(cycle)  # Others may have gone on between this record and the error's effect.
-        if is_ambiguous and record is not None:
+        if is_ambiguous:
             raise StepAmbiguous(record.name)
 
     async def _await_earlier(self, place: int) -> None:

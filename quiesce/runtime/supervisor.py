@@ -8,7 +8,7 @@ from typing import Any
 
 from quiesce.model.durations import micros
 from quiesce.model.errors import DatabaseUnavailable, RetryAfter
-from quiesce.model.failures import Failure, ungrouped
+from quiesce.model.failures import Failure, message_of, ungrouped
 from quiesce.model.names import printable
 from quiesce.model.policies import retry_delay
 from quiesce.runtime import compensation, mistakes
@@ -80,7 +80,7 @@ class Supervisor:
         try:
             result = await definition.function(Context(cycle, calls), *definition.arguments(cycle.input))
         except (AttributeError, TypeError) as error:
-            if "coroutine" in Failure.of(error).message:
+            if "coroutine" in message_of(error):
                 await calls.check_awaited()
             mistakes.explain(error)
             raise

@@ -144,19 +144,19 @@ def admit(batch: Batch, declared: Declared) -> int:
     if stored.next_at > batch.now or (room := _room(batch, stored)) <= 0:
         return 0
     owed = due(declared.schedule, stored.cursor, batch.now)
-    inputs = {occurrence: declared.fresh_input() for occurrence in owed.occurrences[:room]}
+    occurrences = owed.occurrences[:room]
     if owed.skipped is not None:
         first, stored.cursor = owed.skipped
         skipped = {"from": rfc3339(first), "to": rfc3339(stored.cursor)}
         batch.audit(Audit.SCHEDULE_SKIPPED, SOURCE, schedule=stored.name, **skipped)
         message = "Schedule %r skipped its occurrences from %s to %s"
         batch.after_commit.append(lambda: logger.info(message, declared.name, *skipped.values()))
-    for occurrence, input in inputs.items():
-        _fire(batch, stored, occurrence, declared.version, input, manual=False)
+    for occurrence in occurrences:
+        _fire(batch, stored, occurrence, declared.version, declared.fresh_input(), manual=False)
         stored.cursor = occurrence
     stored.next_at = next_occurrence(declared.schedule, stored.cursor)
     _save(batch, stored)
-    return len(inputs)
+    return len(occurrences)
 
 
 def _room(batch: Batch, stored: Stored) -> int:

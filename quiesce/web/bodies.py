@@ -30,7 +30,7 @@ async def read_body(request: Request, limit: int, *, envelope: int = 0, name: st
             raise too_large
     is_expected = declared.strip("0") or "transfer-encoding" in request.headers
     if not body and is_expected and "upgrade" in request.headers:
-        # Plain uvicorn drops such a body, and no input must not be taken for what was sent.
+        # Plain uvicorn drops such a body, and the workflow would run as if none had been sent.
         raise Refusal(400, "incomplete-body", "the server dropped the body for its Upgrade header; send plain HTTP/1.1")
     return bytes(body)
 
