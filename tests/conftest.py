@@ -93,13 +93,3 @@ def deployment(tmp_path, database_url):
     """Starts real processes on `database_url`, and ends them afterwards."""
     with contextlib.closing(Deployment(tmp_path, database_url)) as made:
         yield made
-
-
-@pytest.fixture(scope="module")
-async def browser():
-    from playwright.async_api import async_playwright  # Slow to import, and few tests need it.
-
-    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("these tests need Chromium: `apt-get install chromium`")
-    async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=path, chromium_sandbox=os.geteuid() != 0)

@@ -5,11 +5,13 @@ import json
 import signal
 import sys
 
+import pytest
 from playwright.async_api import expect
 
 from quiesce import Client
 from tests.apps.gated_chat import STEPS
 from tests.support import only_sqlite
+from tests.support.browsers import launched
 from tests.support.streams import values_of
 from tests.support.waiting import PATIENCE, eventually, unused_port
 
@@ -39,6 +41,12 @@ async def test_killed_at_each_boundary_it_repeats_no_recorded_request_or_call(de
     work = [json.loads(line) for line in (deployment.folder / "work.jsonl").read_text().splitlines()]
     async with Client(deployment.database_url) as client:
         await assert_nothing_recorded_was_repeated(client.handle("chat"), work)
+
+
+@pytest.fixture
+async def browser():
+    async with launched("chromium") as browser:
+        yield browser
 
 
 @only_sqlite

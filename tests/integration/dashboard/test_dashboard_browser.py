@@ -1,25 +1,14 @@
-"""The dashboard in headless Chromium, against a host that the test serves on loopback."""
-
-import asyncio
-import contextlib
-import socket
+"""The dashboard in a headless browser, against a host that the test serves on loopback."""
 
 import pytest
-import uvicorn
 from playwright.async_api import expect
 
 from tests.apps.shop import Shop
+from tests.support.browsers import confirm, control
 from tests.support.dashboard import token
 from tests.support.hosts import admin, reaches
-from tests.support.waiting import PATIENCE, eventually
 
 MARKUP = "<img src=x><script>document.title = 'changed'</script>"
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-class Server(uvicorn.Server):
-    def capture_signals(self):
-        return contextlib.nullcontext()
 
 
 @pytest.fixture
@@ -28,52 +17,18 @@ def shop():
 
 
 @pytest.fixture
-async def host(shop, tmp_path):
-    url = f"sqlite:///{tmp_path}/quiesce.db"
-    await shop.interrupt_a_shipment(url)
-    async with shop.host(url) as host:
+async def host(shop, sqlite_url):
+    await shop.interrupt_a_shipment(sqlite_url)
+    async with shop.host(sqlite_url) as host:
         await host.handle("shipment").result()
         await shop.fill(host)
         yield host
 
 
-@pytest.fixture
-async def server(host):
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        server = Server(uvicorn.Config(host, lifespan="off", log_config=None, port=listener.getsockname()[1]))
-        serving = asyncio.create_task(server.serve([listener]))
-        await eventually(lambda: server.started, "the server")
-        yield server
-        server.should_exit = True
-        await serving
-
-
-@pytest.fixture
-async def page(browser, server):
-    """Logged in by a link, on the overview."""
-    base = f"http://127.0.0.1:{server.config.port}/admin/"
-    async with await browser.new_context(base_url=base) as context:
-        context.set_default_timeout(PATIENCE * 1000)
-        page, complaints = await context.new_page(), []
-        page.on("pageerror", lambda error: complaints.append(error))
-        page.on("console", lambda said: "Content Security Policy" in said.text and complaints.append(said.text))
-        page.on("request", lambda request: request.url.startswith(base) or complaints.append(request.url))
-        await page.goto(f"login#token={token()}", wait_until="commit")
-        await page.wait_for_url(base)
-        yield page
-    assert not complaints
-
-
-def control(page, role, name):
-    return page.get_by_role(role, name=name, exact=True)
-
-
-async def confirm(page, name):
-    async with page.expect_event("load"):
-        await control(page.get_by_role("dialog"), "button", name).click()
-
-
-async def test_an_operator_pauses_and_resumes_by_keyboard_and_sees_changes_live(page, host):
+async def test_an_operator_pauses_and_resumes_by_keyboard_and_sees_changes_live(page, host, server):
+    await page.context.clear_cookies()
+    await page.goto(f"login#token={token()}", wait_until="commit")
+    await page.wait_for_url(f"{server.origin}/admin/")
     assert await page.evaluate("document.cookie") == ""
     await control(page, "button", "Pause").press("Enter")
     await page.keyboard.press("Escape")
@@ -96,6 +51,7 @@ async def test_an_operator_pauses_and_resumes_by_keyboard_and_sees_changes_live(
 
 
 async def test_an_operator_finds_what_was_interrupted_and_reads_its_timeline(page):
+    await page.goto("./")
     await control(page, "link", "Instances").click()
     await control(page, "link", "Interrupted").click()
     await expect(page.get_by_text("Nothing is Interrupted now")).to_be_visible()
@@ -177,6 +133,7 @@ async def test_pages_fit_a_phone_and_follow_or_override_its_theme(page, host):
 
 
 async def test_an_open_page_holds_up_no_stop_and_says_that_it_is_out_of_date(page, server):
+    await page.goto("./")
     async with page.expect_response(page.url):
         pass
     server.should_exit = True
