@@ -12,6 +12,7 @@ from quiesce.model.errors import NotFound, UsageError
 from quiesce.model.filters import InstanceFilter
 from quiesce.model.names import check_id, check_name, new_id, suggestion
 from quiesce.model.policies import Debounce
+from quiesce.model.signal import Signal
 from quiesce.model.statuses import TERMINAL, Status
 from quiesce.model.views import (
     Accepted,
@@ -32,7 +33,6 @@ from quiesce.runtime.client import forking, jobs
 from quiesce.runtime.client.gateway import Gateway
 from quiesce.runtime.client.handle import Handle
 from quiesce.runtime.client.watcher import Watcher
-from quiesce.runtime.execution.context.waits import Signal
 from quiesce.storage.cluster import control, nodes
 from quiesce.storage.instances import repairs, retries
 from quiesce.storage.instances.forks import Fork

@@ -2,26 +2,13 @@
 
 import click
 
-from quiesce.cli.check import check
-from quiesce.cli.control import audit, force, log_level, pause, resume, status
-from quiesce.cli.declared import workflows
-from quiesce.cli.demo import demo
-from quiesce.cli.errors import Commands
-from quiesce.cli.instances import instances, submit
-from quiesce.cli.options import example
-from quiesce.cli.schedules import schedules
-from quiesce.cli.serve import serve
-from quiesce.cli.setup import migrate, token
-from quiesce.cli.throttles import throttles
-
-_COMMANDS = [serve, check, demo, token, migrate, status, pause, resume, force, audit, log_level]
-_COMMANDS += [submit, instances, workflows, schedules, throttles]
+from quiesce.cli.commands import Commands
+from quiesce.cli.epilog import example
 
 
 @click.group(
     "quiesce",
     cls=Commands,
-    commands=_COMMANDS,
     context_settings={
         "help_option_names": ["-h", "--help"],
         "max_content_width": 110,

@@ -10,9 +10,10 @@ from typing import Any
 
 import click
 
+from quiesce.cli.epilog import example
 from quiesce.cli.errors import Exit
 from quiesce.cli.loading import hosts_of, load_app, load_object
-from quiesce.cli.options import chosen_settings, database_flags, example, scope_flag
+from quiesce.cli.options import chosen_settings, database_flags, scope_flag
 from quiesce.cli.output import Columns, Output, say
 from quiesce.host.host import Host
 from quiesce.model.errors import StartupError

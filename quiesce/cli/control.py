@@ -9,8 +9,9 @@ from quiesce.admin import requests
 from quiesce.admin.control import find_node
 from quiesce.admin.operations import Operations
 from quiesce.cli import layouts
+from quiesce.cli.epilog import example
 from quiesce.cli.errors import Exit, failure
-from quiesce.cli.options import example, on_database, paging_flags, parse_request, read_pages, reason_flag
+from quiesce.cli.options import on_database, paging_flags, parse_request, read_pages, reason_flag
 from quiesce.cli.output import Output, as_text, say
 from quiesce.model.names import counted
 from quiesce.model.views import RuntimeStatus

@@ -7,9 +7,9 @@ import click
 from quiesce.admin.operations import Operations
 from quiesce.admin.requests import Reasoned
 from quiesce.cli import layouts
+from quiesce.cli.epilog import example
 from quiesce.cli.options import (
     ListByDefault,
-    example,
     on_database,
     paging_flags,
     parse_request,

@@ -1,12 +1,10 @@
 """Turns an expected error into one line and an exit code."""
 
 import contextlib
-import difflib
 import os
 import sys
 from collections.abc import Iterator
 from enum import IntEnum
-from typing import Any
 
 import click
 
@@ -50,7 +48,7 @@ def as_click_error(error: errors.QuiesceError) -> click.ClickException:
 
 
 @contextlib.contextmanager
-def _reporting_errors() -> Iterator[None]:
+def reporting_errors() -> Iterator[None]:
     try:
         yield
     except errors.QuiesceError as error:
@@ -68,26 +66,3 @@ def _reporting_errors() -> Iterator[None]:
         raise click.exceptions.Exit(Exit.PIPE_CLOSED) from None
     except OSError as error:
         raise failure(str(error), Exit.FAILED) from None
-
-
-class Commands(click.Group):
-    """The top-level group. It reports errors in one line, and suggests the group of a misplaced subcommand."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _reporting_errors():
-            return super().parse_args(ctx, args)
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        word = args[0].lower()
-        suggestions = [f"'{name} {word}'" for name, it in self.commands.items() if word in getattr(it, "commands", ())]
-        # Older releases of Click suggest nothing for a misspelt command.
-        suggestions = suggestions or [repr(name) for name in difflib.get_close_matches(word, self.commands, n=1)]
-        if suggestions and word not in self.commands:
-            ctx.fail(f"No such command {word!r}. Did you mean {' or '.join(suggestions)}?")
-        return super().resolve_command(ctx, args)
-
-    def invoke(self, ctx: click.Context) -> Any:
-        with _reporting_errors():
-            return super().invoke(ctx)

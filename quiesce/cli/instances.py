@@ -11,10 +11,10 @@ import click
 from quiesce.admin import requests
 from quiesce.admin.operations import Operations
 from quiesce.cli import layouts
+from quiesce.cli.epilog import example
 from quiesce.cli.errors import Exit, failure
 from quiesce.cli.options import (
     ListByDefault,
-    example,
     on_database,
     paging_flags,
     parse_request,

@@ -34,11 +34,6 @@ def together(*decorators: Callable[[Function], Function]) -> Callable[[Function]
     return decorate
 
 
-def example(*lines: str) -> str:
-    """Return an epilog of example commands, marked so that click does not wrap them."""
-    return "\b\nExample:\n" + "\n".join(f"  quiesce {line}" for line in lines)
-
-
 env_file_flag = click.option(
     "--env-file", metavar="FILE", type=Path, help="NAME=value lines. The environment wins over them."
 )

@@ -8,15 +8,8 @@ from quiesce.admin.operations import Operations
 from quiesce.admin.requests import Backfill, Reasoned, SetSchedule
 from quiesce.cli import layouts
 from quiesce.cli.declared import by_name
-from quiesce.cli.options import (
-    ListByDefault,
-    example,
-    on_database,
-    paging_flags,
-    parse_request,
-    read_pages,
-    reason_flag,
-)
+from quiesce.cli.epilog import example
+from quiesce.cli.options import ListByDefault, on_database, paging_flags, parse_request, read_pages, reason_flag
 from quiesce.cli.output import Output, say
 from quiesce.cli.values import FORMS, json_argument
 from quiesce.model.names import counted

@@ -13,9 +13,10 @@ from typing import Any, TypeVar
 import click
 
 from quiesce.cli.envfile import load_env_file
+from quiesce.cli.epilog import example
 from quiesce.cli.loading import load_app
 from quiesce.cli.logs import configure_logging
-from quiesce.cli.options import env_file_flag, example
+from quiesce.cli.options import env_file_flag
 from quiesce.host.group import HostGroup
 from quiesce.host.os_signals import SERVE_STOP_SIGNALS
 from quiesce.host.serve.listener import listen

@@ -4,8 +4,9 @@ from pathlib import Path
 
 import click
 
+from quiesce.cli.epilog import example
 from quiesce.cli.loading import hosts_of, load_app
-from quiesce.cli.options import chosen_settings, database_flags, example, user_name
+from quiesce.cli.options import chosen_settings, database_flags, user_name
 from quiesce.cli.output import say
 from quiesce.model.durations import seconds
 from quiesce.model.errors import StartupError, UsageError

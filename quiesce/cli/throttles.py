@@ -6,7 +6,8 @@ import click
 
 from quiesce.admin.operations import Operations
 from quiesce.cli import layouts
-from quiesce.cli.options import ListByDefault, example, on_database, paging_flags, read_pages
+from quiesce.cli.epilog import example
+from quiesce.cli.options import ListByDefault, on_database, paging_flags, read_pages
 from quiesce.cli.output import Output
 
 

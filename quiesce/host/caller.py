@@ -13,12 +13,12 @@ from quiesce.model.filters import Filters
 from quiesce.model.labels import format_labels
 from quiesce.model.policies import Debounce
 from quiesce.model.schedules import Cron, Every
+from quiesce.model.signal import Signal
 from quiesce.model.views import InstanceInfo, RuntimeStatus, ScheduleInfo
 from quiesce.runtime.client.gateway import Gateway
 from quiesce.runtime.client.handle import PROGRAM, Handle, submit
 from quiesce.runtime.client.instance_pages import InstancePages
 from quiesce.runtime.declaration.workflow import Workflow, definition_of
-from quiesce.runtime.execution.context.waits import Signal
 from quiesce.runtime.node.node import Node
 
 Input = TypeVar("Input")

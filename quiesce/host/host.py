@@ -27,6 +27,7 @@ from quiesce.host.telemetry.base import HostTelemetry
 from quiesce.host.telemetry.selection import make_telemetry
 from quiesce.host.wiring import NodeConfig
 from quiesce.ingress.http import trigger_routes
+from quiesce.model.action import Action
 from quiesce.model.durations import Duration
 from quiesce.model.errors import DatabaseUnavailable, StartupError, UsageError
 from quiesce.model.process.threads import Threads
@@ -43,7 +44,6 @@ from quiesce.runtime.client.handle import PROGRAM
 from quiesce.runtime.declaration.catalog import Catalog
 from quiesce.runtime.declaration.definition import check_handler
 from quiesce.runtime.declaration.workflow import Workflow
-from quiesce.runtime.execution.actions import Action
 from quiesce.runtime.execution.context.context import Context
 from quiesce.runtime.execution.cycle import BeforeAttempt
 from quiesce.runtime.execution.hooks import check_hooks

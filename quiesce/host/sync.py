@@ -15,9 +15,9 @@ from quiesce.model.durations import Duration
 from quiesce.model.filters import Filters
 from quiesce.model.policies import Debounce
 from quiesce.model.schedules import Cron, Every
+from quiesce.model.signal import Signal
 from quiesce.model.views import InstanceInfo, RuntimeStatus, ScheduleInfo
 from quiesce.runtime.declaration.workflow import Workflow
-from quiesce.runtime.execution.context.waits import Signal
 
 T = TypeVar("T")
 Input = TypeVar("Input")

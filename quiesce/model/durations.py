@@ -3,7 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from quiesce.model.errors import UsageError
 
@@ -38,6 +38,7 @@ _AMBIGUITIES = {
     r"^\d+:\d\d$": "it could be hours or minutes, so write 1h30m, 1m30s or 01:30:00",
     r"\d,\d": "a comma could be a decimal point or group digits, so write 1.5s or 1500ms",
 }
+_MIN_RETENTION = 60
 
 
 def seconds(duration: Duration) -> float:
@@ -111,3 +112,13 @@ def to_micros(moment: datetime) -> Micros:
 
 def rfc3339(instant: Micros) -> str:
     return to_datetime(instant).isoformat().replace("+00:00", "Z")
+
+
+def retention_seconds(value: Any, at_least: float = _MIN_RETENTION) -> float:
+    """Return a retention period in seconds, which is infinite for `forever`."""
+    if str(value).strip().lower() == "forever":
+        return math.inf
+    length = seconds(value) and positive_seconds("retention", value)
+    if 0 < length < at_least:
+        raise ValueError(f"a retention of {value!r} is too short; it is 0, a minute at least, or 'forever'")
+    return length

@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import math
 import os
 import re
 import unicodedata
@@ -11,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, SecretStr, ValidationError
 
-from quiesce.model.durations import positive_seconds, seconds
+from quiesce.model.durations import positive_seconds, retention_seconds, seconds
 from quiesce.model.errors import StartupError
 from quiesce.model.grants import Grants, read_grants, read_scopes
 from quiesce.model.names import suggestion
@@ -27,7 +26,6 @@ _SIZES = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
 }
 _WHOLE_NUMBER = r"\d[\d_]{0,12}|\d{1,3}(?:,\d{3}){1,3}"
 _SIZE = re.compile(rf"(?P<whole>{_WHOLE_NUMBER})(?P<fraction>\.\d\d?)?\s*(?P<unit>[a-z]*)")
-_MIN_RETENTION = 60
 # A renewal is due every quarter of a lease, and needs a turn at the GIL, a round trip and a commit.
 _MIN_LEASE = 0.1
 _ADVICE_FOR_NON_SETTINGS = {
@@ -103,16 +101,6 @@ def _lease(value: Any) -> float:
 
 def _optional_seconds(value: Any) -> float | None:
     return None if _is_unset(value) else seconds(value)
-
-
-def retention_seconds(value: Any, at_least: float = _MIN_RETENTION) -> float:
-    """Return a retention period in seconds, which is infinite for `forever`."""
-    if str(value).strip().lower() == "forever":
-        return math.inf
-    length = seconds(value) and positive_seconds("retention", value)
-    if 0 < length < at_least:
-        raise ValueError(f"a retention of {value!r} is too short; it is 0, a minute at least, or 'forever'")
-    return length
 
 
 def _default_retention(value: Any) -> float:

@@ -17,7 +17,7 @@ from pydantic import BaseModel
 
 from quiesce.runtime.declaration.definition import Definition
 from quiesce.runtime.declaration.workflow import Call
-from quiesce.runtime.execution.context.children import Child, Stage
+from quiesce.runtime.execution.context.child_types import Child, Stage
 
 _SCALARS = (
     types.NoneType,

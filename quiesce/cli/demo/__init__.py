@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from quiesce.cli.options import chosen_settings, database_flags, example, scope_flag
+from quiesce.cli.epilog import example
+from quiesce.cli.options import chosen_settings, database_flags, scope_flag
 
 
 @click.command(epilog=example("demo", "demo --port 9000 --database-url sqlite:///demo.db"))

@@ -12,12 +12,13 @@ from quiesce.model.errors import StepAmbiguous
 from quiesce.model.statuses import Kind, StepStatus
 from quiesce.runtime.execution.branches import SETTLING_TIME, Parked
 from quiesce.runtime.execution.containment import contain_tasks, must_propagate, task_observer
-from quiesce.runtime.execution.context.calls import Calls, Perform
+from quiesce.runtime.execution.context.calls import Perform
 from quiesce.runtime.execution.context.context import Context
+from quiesce.runtime.execution.context.engine import Engine
 from quiesce.runtime.execution.cycle import Cycle, current_cycle
-from quiesce.runtime.execution.hooks import HookStack, mismatch_on_entry
+from quiesce.runtime.execution.hooks import HookStack
 from quiesce.runtime.execution.journal import Journal
-from quiesce.runtime.execution.runner import call_workflow
+from quiesce.runtime.execution.runner import call_workflow, mismatch_on_entry
 from quiesce.runtime.execution.services import NodeServices
 from quiesce.storage.instances.claims import Claim
 from quiesce.storage.records.bookmarks import Bookmark
@@ -91,7 +92,7 @@ class DryRun:
         task_observer.set(self.cycle.note_task)
         self.last_call_at = time.monotonic()
         try:
-            ctx = Context(self.cycle, Calls(self.cycle, self))
+            ctx = Context(Engine(self.cycle, self))
             hooks = HookStack(self.cycle.services.around_cycle, ctx)
             self._enter(hooks)
             try:

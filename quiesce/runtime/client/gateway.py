@@ -14,6 +14,7 @@ from quiesce.model.labels import check_label_count, check_labels
 from quiesce.model.names import check_id, check_name, new_id
 from quiesce.model.policies import Debounce
 from quiesce.model.settings import Settings
+from quiesce.model.signal import Signal
 from quiesce.model.statuses import Status
 from quiesce.model.views import InstanceInfo
 from quiesce.runtime.carry import Carry
@@ -24,7 +25,6 @@ from quiesce.runtime.client.stream_watcher import StreamWatcher
 from quiesce.runtime.client.watcher import Watcher
 from quiesce.runtime.declaration.catalog import Catalog
 from quiesce.runtime.declaration.definition import Definition
-from quiesce.runtime.execution.context.waits import Signal
 from quiesce.runtime.telemetry import Telemetry
 from quiesce.storage import caller_sessions
 from quiesce.storage.admission import submissions

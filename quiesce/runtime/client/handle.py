@@ -13,6 +13,7 @@ from quiesce.model.errors import DatabaseUnavailable, WorkflowFailed
 from quiesce.model.failures import Failure
 from quiesce.model.names import check_id, check_name, new_id
 from quiesce.model.policies import Debounce
+from quiesce.model.signal import Signal
 from quiesce.model.statuses import TERMINAL, Status
 from quiesce.model.views import InstanceInfo, StepInfo
 from quiesce.runtime.client import forking
@@ -21,7 +22,6 @@ from quiesce.runtime.client.stream_reader import StreamItem, StreamReader, item_
 from quiesce.runtime.client.watcher import Watcher
 from quiesce.runtime.declaration.definition import Definition
 from quiesce.runtime.declaration.workflow import definition_of
-from quiesce.runtime.execution.context.waits import Signal
 from quiesce.runtime.execution.variables import decode_variable
 from quiesce.storage.instances import repairs
 from quiesce.storage.instances.forks import Fork

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from quiesce.model.codec import annotations
 from quiesce.model.codec.codec import Codec, codec_for
-from quiesce.model.durations import Duration, positive_seconds
+from quiesce.model.durations import Duration, positive_seconds, retention_seconds
 from quiesce.model.errors import InvalidValue, UsageError
 from quiesce.model.failures import Failure
 from quiesce.model.labels import Label, LabelFunction, check_labels
@@ -18,12 +18,10 @@ from quiesce.model.names import check_count, check_id, derive, suggestion
 from quiesce.model.policies import Concurrency, KeyFunction, Rate, Retry, check_key_function
 from quiesce.model.process.interrupts import is_from_signal
 from quiesce.model.schedules import Schedule
-from quiesce.model.settings import retention_seconds
 from quiesce.model.statuses import Hold
 from quiesce.model.triggers import Http
 from quiesce.runtime.declaration.limit_lists import name_keys, read_limits
-from quiesce.storage.admission.limit_keys import LimitKeys, Limits
-from quiesce.storage.admission.submissions import NO_KEYS, FlowKeys
+from quiesce.storage.admission.limit_keys import NO_KEYS, FlowKeys, LimitKeys, Limits
 
 T = TypeVar("T")
 

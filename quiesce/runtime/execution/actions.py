@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
+from quiesce.model.action import Action
 from quiesce.model.durations import Duration, seconds
 from quiesce.model.errors import Conflict, LockTimeout, UsageError
 from quiesce.model.names import check_name, new_id
@@ -26,17 +27,6 @@ from quiesce.storage.store import Store
 _POLL_INTERVAL = 0.4
 _LEASE_CHECK = 0.1
 _RELEASE_WAIT = 2.0
-
-
-@dataclass(frozen=True)
-class Action:
-    """Names a piece of work on one node: an execution cycle, or a `host.action(...)` block.
-
-    Store both fields on your own rows. A recoverable can then ask whether that work is still running, or has died.
-    """
-
-    node_id: str
-    id: str
 
 
 def action_of(cycle: Cycle) -> Action:

@@ -5,14 +5,16 @@ import contextvars
 import weakref
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from quiesce.model.codec.codec import Codec
 from quiesce.model.policies import Retry, Throttle
 from quiesce.model.statuses import Kind
 from quiesce.runtime.execution.hooks import HookStack
 from quiesce.runtime.execution.step_durations import CallSite
-from quiesce.storage.records.steps import PendingVariables
+
+if TYPE_CHECKING:
+    from quiesce.storage.records.steps import PendingVariables
 
 _NO_SITE = CallSite("", "", ())
 
@@ -56,7 +58,7 @@ class Attempt:
 
     step: str
     number: int
-    transaction: PendingVariables | None = None
+    transaction: "PendingVariables | None" = None
     """None outside a transaction. Inside one, the checkpoints and items that commit or roll back with it."""
     emitted: dict[str, int] | None = None
     """How many items it has emitted to each stream."""

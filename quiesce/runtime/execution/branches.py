@@ -4,10 +4,12 @@ import asyncio
 import contextvars
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from quiesce.runtime.execution.containment import count_resumptions
-from quiesce.storage.records.bookmarks import Bookmark
+
+if TYPE_CHECKING:
+    from quiesce.storage.records.bookmarks import Bookmark
 
 SETTLING_TIME = 0.1
 """For how long all branches must have waited before their cycle may suspend."""
@@ -27,7 +29,7 @@ class CycleEnded(asyncio.CancelledError):
 class Parked:
     """Why a branch is waiting."""
 
-    bookmark: Bookmark | None
+    bookmark: "Bookmark | None"
     """None for a branch that was stopped rather than one that waits."""
     nudges: int | None
     """The instance's count of nudges when the wait was last checked, or None for a timer."""

@@ -1,6 +1,5 @@
 """The hooks of `around_cycle` and `around_step`: context managers that see an error, and change no outcome."""
 
-import dataclasses
 import inspect
 import logging
 from collections.abc import Callable, Sequence
@@ -9,9 +8,8 @@ from typing import Any
 
 from quiesce.model.codec import annotations
 from quiesce.model.errors import UsageError
-from quiesce.model.failures import Failure, if_printable
+from quiesce.model.failures import if_printable
 from quiesce.model.process.interrupts import is_from_signal
-from quiesce.storage.instances.mismatches import Mismatch
 
 logger = logging.getLogger("quiesce")
 
@@ -39,12 +37,6 @@ def check_hooks(option: str, hooks: object, parameters: Sequence[str]) -> tuple[
 
 def _name(hook: Hook) -> str:
     return getattr(hook, "__qualname__", None) or f"{hook!r:.60}"
-
-
-def mismatch_on_entry(error: BaseException) -> Mismatch:
-    """The ending of a cycle whose hook has raised on entry."""
-    failure = Failure.of(error)
-    return Mismatch(None, dataclasses.replace(failure, message=f"{failure.message} (in an around_cycle hook)".strip()))
 
 
 class HookStack:

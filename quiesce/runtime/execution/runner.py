@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import logging
 from collections.abc import Coroutine, Sequence
 from typing import Any
@@ -21,11 +22,11 @@ from quiesce.model.policies import next_attempt
 from quiesce.runtime.execution import body_errors
 from quiesce.runtime.execution.containment import ExitIfForked, contain_tasks, must_propagate, task_observer
 from quiesce.runtime.execution.context import compensation, mistakes
-from quiesce.runtime.execution.context.calls import Calls
 from quiesce.runtime.execution.context.compensation_replay import CompensationReplay
 from quiesce.runtime.execution.context.context import Context
+from quiesce.runtime.execution.context.engine import Engine
 from quiesce.runtime.execution.cycle import Cycle, current_cycle
-from quiesce.runtime.execution.hooks import HookStack, mismatch_on_entry
+from quiesce.runtime.execution.hooks import HookStack
 from quiesce.runtime.execution.journal import Journal
 from quiesce.runtime.execution.state import Phase
 from quiesce.runtime.execution.steps import emitting
@@ -102,7 +103,7 @@ class CycleRunner:
 
     def _start_workflow(self) -> None:
         cycle = self._cycle
-        ctx = Context(cycle, Calls(cycle, self._replay))
+        ctx = Context(Engine(cycle, self._replay))
         if cycle.services.around_cycle:
             # In this task, so that the workflow's and the compensations' both inherit the variables that hooks set.
             self._hooks = HookStack(cycle.services.around_cycle, ctx)
@@ -314,6 +315,12 @@ class CycleRunner:
         await _cancel(tasks, give_up)
         await _cancel([task for task in cycle.branches.others if not task.cancelling()], give_up)
         await _wait([*cycle.branches.others, *cycle.threads], give_up)
+
+
+def mismatch_on_entry(error: BaseException) -> Mismatch:
+    """The ending of a cycle whose hook has raised on entry."""
+    failure = Failure.of(error)
+    return Mismatch(None, dataclasses.replace(failure, message=f"{failure.message} (in an around_cycle hook)".strip()))
 
 
 async def call_workflow(ctx: Context[Any], arguments: Sequence[Any]) -> object:

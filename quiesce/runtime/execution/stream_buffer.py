@@ -2,11 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable
-from typing import Any
 
-from quiesce.model.codec.codec import codec_for
 from quiesce.model.errors import LimitExceeded
-from quiesce.model.names import check_name
 from quiesce.storage.records.streams import Chunk, PendingItems, Revision, Usage
 
 MAX_STREAMS = 10_000
@@ -14,12 +11,6 @@ MAX_ITEMS = 1_000_000
 MAX_SIZE = 256 << 20
 MAX_UNWRITTEN = 64 << 20
 _CHUNK_SIZE = 16 << 10
-_CODEC = codec_for(Any)
-
-
-def encode_item(stream: str, value: object, max_payload: int) -> str:
-    what = f"an item of the stream {check_name('the name of a stream', stream)!r}"
-    return _CODEC.encode(value, what, max_payload, infer=True)
 
 
 class StreamBuffer:

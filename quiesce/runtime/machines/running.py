@@ -17,9 +17,9 @@ from quiesce.model.codec.plain import dumps
 from quiesce.model.durations import seconds
 from quiesce.model.errors import InvalidValue, PermanentError, StepFailed, UsageError, WaitTimeout
 from quiesce.model.failures import Failure
+from quiesce.model.signal import Signal
 from quiesce.runtime.execution.context.context import Context
 from quiesce.runtime.execution.context.step_functions import DISCARDED
-from quiesce.runtime.execution.context.waits import Signal
 from quiesce.runtime.machines.declaration import After, Model, On, State, Transition
 
 # The names of the instance's variables.

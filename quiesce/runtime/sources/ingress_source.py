@@ -8,10 +8,10 @@ from quiesce.model.errors import UsageError
 from quiesce.model.failures import Failure
 from quiesce.model.names import check_name, printable
 from quiesce.model.policies import Debounce
+from quiesce.model.signal import Signal
 from quiesce.runtime.client.gateway import Gateway
 from quiesce.runtime.client.handle import Handle, submit
 from quiesce.runtime.declaration.workflow import Workflow
-from quiesce.runtime.execution.context.waits import Signal
 from quiesce.runtime.sources.tracker import SourceTracker
 
 Result = TypeVar("Result")

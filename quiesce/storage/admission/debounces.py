@@ -6,7 +6,8 @@ from quiesce.model.durations import Micros
 from quiesce.model.statuses import Event, Hold
 from quiesce.storage.admission import key_lines, submissions
 from quiesce.storage.admission.key_lines import Line, Place
-from quiesce.storage.admission.submissions import NO_KEYS, Submission
+from quiesce.storage.admission.limit_keys import NO_KEYS
+from quiesce.storage.admission.submissions import Submission
 from quiesce.storage.backends.database import Hint
 from quiesce.storage.backends.statements import Statement, param
 from quiesce.storage.records import labels, steps

@@ -14,7 +14,8 @@ from quiesce.model.names import new_id
 from quiesce.model.statuses import Event, Status
 from quiesce.storage.admission import debounces, key_lines, limits, submissions
 from quiesce.storage.admission.key_lines import Line
-from quiesce.storage.admission.submissions import FlowKeys, Submission
+from quiesce.storage.admission.limit_keys import FlowKeys
+from quiesce.storage.admission.submissions import Submission
 from quiesce.storage.backends.database import Hint
 from quiesce.storage.backends.statements import Statement, among, param
 from quiesce.storage.records import labels

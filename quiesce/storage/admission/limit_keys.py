@@ -61,6 +61,28 @@ class LimitKeys(NamedTuple):
         return None if self.signature is None else dumps(list(self))
 
 
+class FlowKeys(NamedTuple):
+    """The keys under which an instance counts against its workflow's limits, and takes its turns."""
+
+    concurrency: str | None = None
+    rate: str | None = None
+    order: str | None = None
+    listed: str | None = None
+    """The value of `Instance.limit_keys`."""
+    fair: str | None = None
+
+    @classmethod
+    def of(cls, instance: Instance) -> "FlowKeys":
+        limits = instance.concurrency_key, instance.rate_key, instance.order_key, instance.limit_keys
+        return cls(*limits, instance.fair_key)
+
+    def give_to(self, instance: Instance) -> None:
+        instance.concurrency_key, instance.rate_key, instance.order_key, instance.limit_keys, instance.fair_key = self
+
+
+NO_KEYS = FlowKeys()
+
+
 def keys_of(instance: Instance) -> LimitKeys:
     return decode(instance.concurrency_key, instance.rate_key, instance.limit_keys)
 

@@ -12,6 +12,7 @@ from quiesce.model.durations import Micros
 from quiesce.model.errors import Conflict, StimulusQueueOverflow
 from quiesce.model.labels import Labels
 from quiesce.model.statuses import Event, Hold, Status
+from quiesce.storage.admission.limit_keys import NO_KEYS, FlowKeys
 from quiesce.storage.backends.database import Hint
 from quiesce.storage.backends.statements import Statement, param
 from quiesce.storage.records import labels
@@ -41,28 +42,6 @@ _INPUT_AND_STATUS = Statement(
     select(_i.input, _i.status).where(_i.key == param("key"), _i.workflow == param("workflow"))
 )
 _dumps_sorted = json.JSONEncoder(sort_keys=True).encode
-
-
-class FlowKeys(NamedTuple):
-    """The keys under which an instance counts against its workflow's limits, and takes its turns."""
-
-    concurrency: str | None = None
-    rate: str | None = None
-    order: str | None = None
-    listed: str | None = None
-    """The value of `Instance.limit_keys`."""
-    fair: str | None = None
-
-    @classmethod
-    def of(cls, instance: Instance) -> "FlowKeys":
-        limits = instance.concurrency_key, instance.rate_key, instance.order_key, instance.limit_keys
-        return cls(*limits, instance.fair_key)
-
-    def give_to(self, instance: Instance) -> None:
-        instance.concurrency_key, instance.rate_key, instance.order_key, instance.limit_keys, instance.fair_key = self
-
-
-NO_KEYS = FlowKeys()
 
 
 @dataclass(slots=True)

@@ -11,8 +11,7 @@ from quiesce.model.failures import Failure
 from quiesce.model.labels import Labels
 from quiesce.model.statuses import CLAIMABLE, Hold
 from quiesce.storage.admission import fair_queuing, limit_keys, limits
-from quiesce.storage.admission.limit_keys import Limits
-from quiesce.storage.admission.submissions import NO_KEYS, FlowKeys
+from quiesce.storage.admission.limit_keys import NO_KEYS, FlowKeys, Limits
 from quiesce.storage.backends.charset import UnstorableText
 from quiesce.storage.backends.statements import Statement, among
 from quiesce.storage.instances import lifecycle, mismatches

@@ -11,6 +11,7 @@ from quiesce.model.durations import Micros, rfc3339, to_micros
 from quiesce.model.names import derive, new_id
 from quiesce.model.statuses import TERMINAL, Event, Status
 from quiesce.storage.admission import submissions
+from quiesce.storage.admission.limit_keys import NO_KEYS
 from quiesce.storage.backends.statements import Statement, among, param
 from quiesce.storage.instances import consequences, lifecycle
 from quiesce.storage.records import steps
@@ -188,7 +189,7 @@ def _fire_permanent(batch: Batch, wanted: Wanted, firing_id: str) -> Instance:
         steps.begin_epoch(batch, instance)
     if row.is_stored or row.delivery == JOB or last["schedule"] != row.name:
         # They were computed from another input.
-        submissions.NO_KEYS.give_to(instance)
+        NO_KEYS.give_to(instance)
     instance.version, instance.source, instance.carried = wanted.version, SOURCE, template.get("carried")
     instance.position = instance.turn = batch.positions.next()
     batch.change(instance, input=template["input"])

@@ -108,7 +108,7 @@ def test_the_cases_pass_in_parallel_with_djangos_pool(site, postgres):
 
 
 def test_importing_quiesce_and_the_integration_imports_no_django():
-    code = "import sys, quiesce, quiesce.integrations.django; sys.exit('django' in sys.modules)"
+    code = "import sys, quiesce.integrations.django; quiesce.Host; sys.exit('django' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

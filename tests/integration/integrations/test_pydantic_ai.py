@@ -56,7 +56,7 @@ def whole(result):
 
 
 def test_importing_quiesce_does_not_import_pydantic_ai():
-    code = "import sys, quiesce, quiesce.integrations; sys.exit('pydantic_ai' in sys.modules)"
+    code = "import sys, quiesce.integrations; quiesce.Host; sys.exit('pydantic_ai' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

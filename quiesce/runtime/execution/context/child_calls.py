@@ -1,31 +1,28 @@
 """The `ctx` calls that start children."""
 
-import functools
-from collections.abc import Coroutine, Iterable, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar, overload
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, TypeVar, overload
 
 from quiesce.model.errors import ChildFailed, UsageError
 from quiesce.model.names import check_count
-from quiesce.model.statuses import Kind
 from quiesce.runtime.declaration.workflow import Call, Workflow, definition_of
-from quiesce.runtime.execution.context import children
-from quiesce.runtime.execution.context.calls import Calls
-from quiesce.runtime.execution.context.children import Child, Stage, StageReport, check_calls
-from quiesce.runtime.execution.cycle import Cycle
+from quiesce.runtime.execution.context import lazy_types
+from quiesce.runtime.execution.context.child_types import Child, Stage, StageReport, check_calls
+from quiesce.runtime.execution.context.pending import Pending
 
 A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
 D = TypeVar("D")
-Pending: TypeAlias = Coroutine[Any, Any, A]
 
 
 class ChildCalls:
     """The part of `Context` that starts and joins children."""
 
-    def __init__(self, cycle: Cycle, calls: Calls) -> None:
-        self._cycle = cycle
-        self._calls = calls
+    def __init__(self, engine: "lazy_types.Engine") -> None:
+        self._engine = engine
+        self._cycle = engine.cycle
+        self._calls = engine.calls
 
     # fmt: off
     @overload
@@ -47,8 +44,7 @@ class ChildCalls:
             size = await ctx.run("cover", resize.call(image))
         """
         check_calls("ctx.run", [call])
-        perform = functools.partial(children.run_one, self._cycle, name, call, return_exceptions)
-        return self._calls.named(name, Kind.CHILDREN, perform)
+        return self._engine.run_one(name, call, return_exceptions)
 
     @overload
     def map(
@@ -141,16 +137,14 @@ class ChildCalls:
         """
         if not calls:
             raise UsageError("ctx.race takes one or more children: write my_workflow.call(input) for each")
-        perform = functools.partial(children.race, self._cycle, name, check_calls("ctx.race", calls))
-        return self._calls.named(name, Kind.CHILDREN, perform)
+        return self._engine.race(name, check_calls("ctx.race", calls))
     # fmt: on
 
     def _run_all(
         self, name: str, calls: list[Call[Any]], limit: int | None, return_exceptions: bool
     ) -> Pending[list[Any]]:
         limit = None if limit is None else check_count("concurrency", limit)
-        perform = functools.partial(children.run_all, self._cycle, name, calls, limit, return_exceptions)
-        return self._calls.named(name, Kind.CHILDREN, perform)
+        return self._engine.run_all(name, calls, limit, return_exceptions)
 
     def spawn(self, name: str, call: Call[A], *, detached: bool = False) -> Pending[Child[A]]:
         """Start a child workflow without waiting for it, and return a `Child` for `ctx.join`.
@@ -161,7 +155,7 @@ class ChildCalls:
             detached: Let the child go on when this instance is cancelled.
         """
         check_calls("ctx.spawn", [call])
-        return self._calls.named(name, Kind.SPAWN, functools.partial(children.spawn, self._cycle, name, call, detached))
+        return self._engine.spawn(name, call, detached)
 
     @overload
     def join(self, name: str, child: Child[A], *, return_exceptions: Literal[False] = False) -> Pending[A]: ...
@@ -180,8 +174,7 @@ class ChildCalls:
         """
         if not isinstance(child, Child):
             raise UsageError("ctx.join takes what `await ctx.spawn(...)` returned")
-        perform = functools.partial(children.join, self._cycle, name, child, return_exceptions)
-        return self._calls.named(name, Kind.JOIN, perform)
+        return self._engine.join(name, child, return_exceptions)
 
     def stages(self, name: str, *stages: Stage) -> Pending[StageReport]:
         """Run groups of children one after another, and return a report of every child's outcome.
@@ -195,4 +188,4 @@ class ChildCalls:
         """
         if not all(isinstance(stage, Stage) for stage in stages):
             raise UsageError("ctx.stages takes stages, such as Stage(my_workflow.call(input))")
-        return self._calls.named(name, Kind.CHILDREN, functools.partial(children.run_stages, self._cycle, name, stages))
+        return self._engine.run_stages(name, stages)

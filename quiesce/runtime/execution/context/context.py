@@ -1,4 +1,7 @@
-"""`ctx`: all that a workflow can ask of the engine."""
+"""`ctx`: all that a workflow can ask of the engine.
+
+Declaring a workflow imports this module, so it imports nothing that needs SQLAlchemy. Such work belongs in `engine`.
+"""
 
 import asyncio
 import functools
@@ -9,38 +12,27 @@ from datetime import datetime
 from types import MethodType
 from typing import Any, Generic, NoReturn, TypeVarTuple, overload
 
-from sqlmodel import Session
 from typing_extensions import TypeForm, TypeVar
 
-from quiesce.model.codec import annotations
+from quiesce.model.action import Action
 from quiesce.model.codec.codec import codec_for
 from quiesce.model.durations import Duration, positive_seconds, to_datetime
-from quiesce.model.errors import InvalidValue, UsageError
+from quiesce.model.errors import UsageError
 from quiesce.model.names import check_name, derive, printable
 from quiesce.model.policies import Retry, Throttle
 from quiesce.model.schedules import Firing
+from quiesce.model.signal import Signal, Timeout
 from quiesce.model.statuses import Kind
-from quiesce.model.views import FiringInfo
 from quiesce.runtime.declaration.definition import ONCE, check_option
-from quiesce.runtime.execution.actions import Action, action_of
 from quiesce.runtime.execution.attempt import Step, current_attempt
-from quiesce.runtime.execution.branches import CycleEnded
-from quiesce.runtime.execution.context import compensation, replies, step_functions, waits
-from quiesce.runtime.execution.context.child_calls import ChildCalls, Pending
+from quiesce.runtime.execution.context import lazy_types, step_functions
+from quiesce.runtime.execution.context.child_calls import ChildCalls
+from quiesce.runtime.execution.context.pending import Pending
 from quiesce.runtime.execution.context.step_functions import ANNOTATED, DISCARDED
-from quiesce.runtime.execution.context.waits import Signal, Timeout
 from quiesce.runtime.execution.hooks import HookStack
-from quiesce.runtime.execution.journal import Journal
 from quiesce.runtime.execution.processes import pickling
 from quiesce.runtime.execution.processes.emitter import PicklableEmit
 from quiesce.runtime.execution.step_durations import call_site
-from quiesce.runtime.execution.steps import emitting, performing
-from quiesce.runtime.execution.steps.invocation import not_plain_error
-from quiesce.runtime.execution.stream_buffer import encode_item
-from quiesce.runtime.execution.variables import decode_variable
-from quiesce.storage.instances import lifecycle
-from quiesce.storage.instances.cycles import Restart
-from quiesce.storage.records import steps as stored_steps
 
 T = TypeVar("T")
 Default = TypeVar("Default")
@@ -88,7 +80,7 @@ class Context(ChildCalls, Generic[Deps]):
         Outside any step, it is the workflow's own attempt, which errors between steps use up. An attempt that a
         stop cut off, or that raised `RetryAfter`, runs again under the same number.
         """
-        running = current_attempt.get() or emitting.running_attempt(self._cycle)
+        running = current_attempt.get() or self._engine.running_attempt()
         return self._cycle.instance.failures + 1 if running is None else running.number
 
     @property
@@ -126,7 +118,7 @@ class Context(ChildCalls, Generic[Deps]):
     @property
     def action(self) -> Action:
         """This cycle as an `Action`. Store it on your own rows, so that recovery can tell if their work has died."""
-        return action_of(self._cycle)
+        return self._engine.action()
 
     @property
     def firing(self) -> Firing | Any:
@@ -134,8 +126,7 @@ class Context(ChildCalls, Generic[Deps]):
 
         It is typed so that a scheduled workflow need not check for None.
         """
-        stored = self._cycle.instance.firing
-        return None if stored is None else Firing(**dict(FiringInfo.model_validate_json(stored)))
+        return self._engine.firing()
 
     @functools.cached_property
     def log(self) -> "logging.LoggerAdapter[logging.Logger]":
@@ -232,13 +223,13 @@ class Context(ChildCalls, Generic[Deps]):
             pickling.check_function(name, fn)
             step.process = True
             step.args = tuple(map(self._for_worker, args))
-        return self._calls.named(name, Kind.STEP, functools.partial(performing.perform, self._cycle, step))
+        return self._engine.step(step)
 
     def _for_worker(self, argument: object) -> object:
         return PicklableEmit(self.emit) if isinstance(argument, MethodType) and argument == self.emit else argument
 
     def transaction(
-        self, name: str, fn: Callable[[Session, *Args], T], *args: *Args,
+        self, name: str, fn: "Callable[[lazy_types.Session, *Args], T]", *args: *Args,
         retry: Retry | None = None, type: TypeForm[T] = ANNOTATED, throttle: Throttle | None = None,
     ) -> Pending[T]:
         """Run `fn(session, *args)` on the host's database. Its writes and the step's record are one commit.
@@ -258,9 +249,7 @@ class Context(ChildCalls, Generic[Deps]):
             UsageError: The function is async.
         """
         step = self._make_step(name, Kind.TRANSACTION, fn, args, retry, None, type, throttle)
-        if annotations.runs_on_loop(fn):
-            raise not_plain_error(step)
-        return self._calls.named(name, Kind.TRANSACTION, functools.partial(performing.perform, self._cycle, step))
+        return self._engine.transaction(step)
 
     def compensate(
         self, name: str, fn: Callable[[*Args], object], *args: *Args,
@@ -284,7 +273,7 @@ class Context(ChildCalls, Generic[Deps]):
             await ctx.compensate("refund", refund, payment, retry=Retry(attempts=20))
         """
         step = self._make_step(name, Kind.COMPENSATION, fn, args, retry, timeout, DISCARDED, throttle)
-        return self._calls.named(name, Kind.COMPENSATION, functools.partial(compensation.arm, self._cycle, step))
+        return self._engine.compensate(step)
     # fmt: on
 
     def _make_step(
@@ -324,7 +313,7 @@ class Context(ChildCalls, Generic[Deps]):
             name: The sleep's name, which no other call of this instance has.
             duration: A length, such as "2d", 30 or a `timedelta`, or the aware `datetime` at which to wake.
         """
-        return self._calls.named(name, Kind.SLEEP, functools.partial(waits.sleep, self._cycle, name, duration))
+        return self._engine.sleep(name, duration)
 
     @overload
     def wait(
@@ -350,8 +339,7 @@ class Context(ChildCalls, Generic[Deps]):
             parcel = await ctx.wait("packed", timeout="2d", type=Parcel)
         """
         codec = None if type is None else codec_for(type)
-        perform = functools.partial(waits.wait_for_payload, self._cycle, name, signal, timeout, codec)
-        return self._calls.named(name, Kind.WAIT, perform, signals=[name if signal is None else signal])
+        return self._engine.wait(name, signal, timeout, codec)
 
     def wait_any(self, name: str, signals: Iterable[str], timeout: Timeout = None) -> Pending[Signal]:
         """Wait durably for any of several signals, and return the earliest sent as `Signal(name, payload)`.
@@ -367,8 +355,7 @@ class Context(ChildCalls, Generic[Deps]):
         names = [] if isinstance(signals, str) else [check_name("a signal's name", signal) for signal in signals]
         if not names:
             raise UsageError('ctx.wait_any takes a list of signal names, such as ["approved", "rejected"]')
-        perform = functools.partial(waits.wait, self._cycle, name, names, timeout)
-        return self._calls.named(name, Kind.WAIT, perform, signals=names)
+        return self._engine.wait_any(name, names, timeout)
 
     def reply(self, wait_name: str, value: object = None) -> Pending[None]:
         """Answer the `handle.ask` whose signal a wait has taken, and return once the reply is on disk.
@@ -389,7 +376,7 @@ class Context(ChildCalls, Generic[Deps]):
             item = await ctx.wait(f"add-{n}", "add")
             await ctx.reply(f"add-{n}", {"items": n + 1})
         """
-        return self._calls.unnamed("reply", functools.partial(replies.reply, self._cycle, wait_name, value))
+        return self._engine.reply(wait_name, value)
 
     @overload
     def get(self, name: str, default: Default, *, type: TypeForm[T]) -> Pending[T | Default]: ...
@@ -411,20 +398,7 @@ class Context(ChildCalls, Generic[Deps]):
             InvalidValue: The stored value does not fit the type. If an earlier cycle stored it, and the workflow or the
                 step lets this error out, the instance is held for code that can read it.
         """
-
-        async def run() -> Any:
-            variables = self._cycle.variables
-            stored = await variables.get(check_name("a variable's name", name))
-            if stored is None:
-                return default
-            try:
-                return decode_variable(name, stored, default, type)
-            except InvalidValue as error:
-                if variables.is_inherited(name, stored):
-                    error._inherited_variable = name
-                raise
-
-        return self._calls.unnamed(name, run, has_effect=False)
+        return self._engine.get(name, default, type)
 
     def set(self, name: str, value: object) -> Pending[None]:
         """Store a variable, and return once it is on disk. `ctx.get` and `handle.get` read it. Works inside steps too.
@@ -433,18 +407,7 @@ class Context(ChildCalls, Generic[Deps]):
             InvalidValue: The value cannot be stored as JSON.
             LimitExceeded: It is larger than `max_payload`.
         """
-
-        async def run() -> None:
-            stored = self._encode_variable(name, value)
-            if self._cycle.is_replaying_body():
-                self._cycle.variables.remember({name: stored})
-                return
-            self._cycle.variables.put(name, stored)
-            with self._cycle.variables.taken() as pending:
-                written = self._cycle.queue(stored_steps.save_variables, pending)
-            await self._cycle.committed(written)
-
-        return self._calls.unnamed(name, run)
+        return self._engine.set(name, value)
 
     def checkpoint(self, name: str, value: object) -> None:
         """Set a variable without waiting, so that a long step can continue where it stopped. Safe in threads.
@@ -457,17 +420,7 @@ class Context(ChildCalls, Generic[Deps]):
             LimitExceeded: It is larger than `max_payload`.
             UsageError: It could not keep emitted items: their attempt has ended, or this thread's step is unknown.
         """
-        stored = self._encode_variable(name, value)
-        attempt = current_attempt.get()
-        cycle = self._cycle
-        with cycle.variables.lock:
-            if attempt is not None and attempt.transaction is not None:
-                attempt.transaction.variables[name] = stored
-                attempt.transaction.kept.update(emitting.kept_by_checkpoint(cycle))
-            elif cycle.is_replaying_body():
-                cycle.variables.remember({name: stored})
-            elif cycle.accepts_checkpoints():
-                cycle.variables.checkpoint(name, stored, emitting.kept_by_checkpoint(cycle))
+        self._engine.checkpoint(name, value)
 
     def emit(self, stream: str, value: object) -> None:
         """Append a value to a stream of this instance, for `handle.stream`. It does not wait. Safe in threads.
@@ -491,7 +444,7 @@ class Context(ChildCalls, Generic[Deps]):
             async for token in model.stream(prompt):
                 ctx.emit("tokens", token)
         """
-        emitting.emit(self._cycle, stream, encode_item(stream, value, self._cycle.services.settings.max_payload))
+        self._engine.emit(stream, value)
 
     def progress(self, done: float, total: float | None = None) -> None:
         """Report how far the instance is, for `describe()` and the dashboard. It does not wait. Safe in threads.
@@ -502,13 +455,7 @@ class Context(ChildCalls, Generic[Deps]):
         """
         if not isinstance(done, int | float) or not isinstance(total, int | float | None):
             raise UsageError(f"ctx.progress takes numbers, not {done!r:.40} and {total!r:.40}")
-        if self._cycle.accepts_checkpoints() and not self._cycle.is_replaying_body():
-            self._cycle.variables.progress(self._encode_variable("progress", {"done": done, "total": total}))
-
-    def _encode_variable(self, name: str, value: object) -> str:
-        what = f"the variable {check_name('the name of a variable', name)!r}"
-        self._cycle.services.store.charset.check("the name of a variable", name)
-        return codec_for(Any).encode(value, what, self._cycle.services.settings.max_payload, infer=True)
+        self._engine.progress(done, total)
 
     def restart(self, input: object = _UNSET) -> Pending[NoReturn]:
         """Start the workflow again from the top, with no recorded steps. This call does not return.
@@ -519,20 +466,7 @@ class Context(ChildCalls, Generic[Deps]):
         Args:
             input: The new input. The default is the current one.
         """
-
-        async def run() -> NoReturn:
-            cycle, definition = self._cycle, self._cycle.definition
-            limit = cycle.services.settings.max_payload
-            self._calls.refuse_inside_step("ctx.restart")
-            if cycle.is_compensating:
-                await cycle.stop_here()
-            if input is _UNSET:
-                cycle.end_with(Restart(cycle.input))
-            else:
-                cycle.end_with(Restart(definition.normalise(definition.encode_input(input, limit), limit)))
-            raise CycleEnded
-
-        return self._calls.unnamed("restart", run)
+        return self._engine.restart(input, is_given=input is not _UNSET)
 
     def reset(self) -> Pending[None]:
         """Forget the steps that a permanent schedule with `keep_steps=True` has kept from earlier firings.
@@ -542,17 +476,4 @@ class Context(ChildCalls, Generic[Deps]):
         Raises:
             UsageError: The instance does not belong to a schedule with `delivery="permanent"`.
         """
-
-        async def run() -> None:
-            cycle = self._cycle
-            self._calls.refuse_inside_step("ctx.reset")
-            if not lifecycle.is_permanent(cycle.instance):
-                raise UsageError('ctx.reset is for a schedule with delivery="permanent"; elsewhere use ctx.restart')
-            if cycle.is_replaying_body():
-                return
-            epoch = await cycle.write(lifecycle.reset, cycle.journal.is_unused)
-            if epoch != cycle.instance.epoch:
-                cycle.instance.epoch = epoch
-                cycle.journal = Journal({})
-
-        return self._calls.unnamed("reset", run)
+        return self._engine.reset()

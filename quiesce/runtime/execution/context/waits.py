@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 from quiesce.model.codec.codec import Codec
 from quiesce.model.codec.plain import dumps, loads
@@ -11,6 +11,7 @@ from quiesce.model.durations import Duration, Micros, micros, seconds, to_micros
 from quiesce.model.errors import InvalidValue, WaitTimeout
 from quiesce.model.failures import Failure
 from quiesce.model.names import check_name
+from quiesce.model.signal import Signal, Timeout
 from quiesce.model.statuses import Kind, SignalCheck, StepStatus
 from quiesce.runtime.execution.context import mistakes
 from quiesce.runtime.execution.cycle import Cycle, UnfitSignal
@@ -18,15 +19,6 @@ from quiesce.storage.instances import mismatches, signals
 from quiesce.storage.records import steps
 from quiesce.storage.records.bookmarks import Bookmark
 from quiesce.storage.records.steps import Record
-
-Timeout: TypeAlias = Duration | datetime | None
-
-
-class Signal(NamedTuple):
-    """A signal's `name` and `payload`. `submit` takes one, and `ctx.wait_any` gives one, with plain JSON as payload."""
-
-    name: str
-    payload: Any = None
 
 
 async def sleep(cycle: Cycle, name: str, length: Duration | datetime, record: Record | None) -> None:

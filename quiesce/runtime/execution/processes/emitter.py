@@ -5,9 +5,9 @@ import threading
 from collections.abc import Callable
 from typing import Any, ClassVar
 
+from quiesce.model.codec.stream_items import encode_item
 from quiesce.model.errors import UsageError
 from quiesce.runtime.execution.processes.channel import Channel, Message
-from quiesce.runtime.execution.stream_buffer import encode_item
 
 
 class PicklableEmit:
