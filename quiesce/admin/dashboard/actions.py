@@ -9,6 +9,7 @@ from starlette.responses import Response
 from quiesce.admin import requests
 from quiesce.admin.dashboard.formats import counted
 from quiesce.admin.dashboard.pages import filters_of
+from quiesce.admin.dashboard.reasons import check_reason
 from quiesce.admin.dashboard.visit import Form, Visit
 from quiesce.admin.operations import Operations
 from quiesce.model.codec import plain
@@ -17,6 +18,8 @@ from quiesce.model.statuses import TERMINAL
 from quiesce.web.auth import INVOKE, MANAGE
 from quiesce.web.forms import parse_encoded
 
+_NEED_A_REASON = {"pause", "pause-node", "force", "cancel-matching"}
+
 
 async def perform(visit: Visit) -> Response:
     name = visit.request.path_params["action"]
@@ -24,6 +27,7 @@ async def perform(visit: Visit) -> Response:
     form = await visit.form()
     if name not in _ACTIONS:
         raise NotFound(f"there is no action {name!r:.60}")
+    check_reason(form, is_required=name in _NEED_A_REASON)
     visit.notify(await _ACTIONS[name](visit.operations, form))
     return visit.redirect(form.get("back", ""))
 

@@ -45,6 +45,6 @@ def _extract_token(text: str) -> str:
 
 
 async def log_out(visit: Visit) -> Response:
-    await visit.form()  # Checks the CSRF token.
+    await visit.form(from_any_session=True)  # The tab may be older than the login that it ends.
     visit.keep_token("")
     return visit.redirect("login")

@@ -32,6 +32,7 @@ _ASSETS = {
     "base.css": "text/css",
     "pages.css": "text/css",
     "dashboard.js": "text/javascript",
+    "live.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
 

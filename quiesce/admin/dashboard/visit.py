@@ -125,14 +125,22 @@ class Visit:
 
     @property
     def csrf(self) -> str:
-        """The CSRF token: a hash of two HttpOnly cookies.
+        """The CSRF token: the browser's part, and then a hash of two HttpOnly cookies.
 
         One of them is the session's token, so an attacker who plants the other still cannot compute it.
         """
-        return hashlib.sha256(f"{self._nonce}/{self.token}".encode()).hexdigest()
+        return self._browser_csrf + hashlib.sha256(f"{self._nonce}/{self.token}".encode()).hexdigest()
 
-    async def form(self) -> Form:
-        """Read the form and check its CSRF token. Handlers read bodies only through this, so none skips the check."""
+    @property
+    def _browser_csrf(self) -> str:
+        """The part of the CSRF token that stays the same from one login to the next."""
+        return hashlib.sha256(self._nonce.encode()).hexdigest()[:32]
+
+    async def form(self, *, from_any_session: bool = False) -> Form:
+        """Read the form and check its CSRF token. Handlers read bodies only through this, so none skips the check.
+
+        With `from_any_session`, it is enough that the dashboard gave the form to this browser at some time.
+        """
         if self.principal is _NOBODY:
             body = await bodies.read_body(self.request, _SMALL_FORM, name="of a login form")
         else:
@@ -140,8 +148,14 @@ class Visit:
             # Percent-encoding can triple a payload's size.
             body = await bodies.read_body(self.request, limit, envelope=2 * limit + _SMALL_FORM)
         form = Form(forms.parse_form(self.request, body))
-        is_ours = self.request.headers.get("sec-fetch-site", "none") in ("same-origin", "none")
-        if not (is_ours and hmac.compare_digest(form.get("csrf", "").encode(), self.csrf.encode())):
+        site = self.request.headers.get("sec-fetch-site", "none")
+        given = form.get("csrf", "").encode()
+        if from_any_session:
+            # A tab that the browser has restored is older than the cookies too.
+            is_valid = site == "same-origin" or hmac.compare_digest(given[:32], self._browser_csrf.encode())
+        else:
+            is_valid = hmac.compare_digest(given, self.csrf.encode())
+        if not (is_valid and site in ("same-origin", "none")):
             detail = "this form is out of date or came from another site; allow cookies, reload the page and try again"
             raise Refusal(403, "csrf", detail)
         return form

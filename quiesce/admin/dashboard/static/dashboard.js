@@ -1,101 +1,30 @@
 "use strict";
 
-const POLL_INTERVAL = 2000;
-const POLL_TIMEOUT = 20000;
 const NOTICE_TIME = 10000;
 const one = (selector, root = document) => root.querySelector(selector);
 const all = (selector, root = document) => [...root.querySelectorAll(selector)];
 const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 const selected = () => all("[data-select]:checked").map((box) => box.value);
 
-// Theme. It is set before the first paint, which is why this script is not deferred.
-
-function rememberedTheme(theme) {
+/** A preference that outlasts the page. With `value`, it is set first. */
+function remembered(name, value) {
   try {
-    if (theme) localStorage.setItem("quiesce-theme", theme);
-    return localStorage.getItem("quiesce-theme");
+    if (value) localStorage.setItem(`quiesce-${name}`, value);
+    return localStorage.getItem(`quiesce-${name}`);
   } catch {
-    return theme; // The browser forbids storage.
+    return value; // The browser forbids storage.
   }
 }
+
+// Theme. It is set before the first paint, which is why this script is not deferred.
 
 function switchTheme() {
   const root = document.documentElement.dataset;
   const isDark = root.theme ? root.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  root.theme = rememberedTheme(isDark ? "light" : "dark");
+  root.theme = remembered("theme", isDark ? "light" : "dark");
 }
 
-document.documentElement.dataset.theme = rememberedTheme() ?? "";
-
-// Live updates. Short requests, so that no open connection holds up a drain.
-
-/** Make `old` match `fresh` in place, which keeps the focus, scrolling and whatever is unfolded. */
-function morph(old, fresh) {
-  if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.nodeValue !== fresh.nodeValue) old.nodeValue = fresh.nodeValue;
-    return;
-  }
-  for (const name of old.getAttributeNames()) {
-    if (name !== "open" && !fresh.hasAttribute(name)) old.removeAttribute(name);
-  }
-  for (const { name, value } of fresh.attributes) {
-    if (old.getAttribute(name) !== value) old.setAttribute(name, value);
-  }
-  const identity = (node) => `${node.nodeName} ${node.dataset?.key ?? node.dataset?.open ?? node.getAttribute?.("id")}`;
-  let next = old.firstChild;
-  for (const child of [...fresh.childNodes]) {
-    let match = next;
-    while (match && identity(match) !== identity(child)) match = child.tagName ? match.nextSibling : null;
-    if (!match) {
-      old.insertBefore(child, next);
-      continue;
-    }
-    while (next !== match) next = drop(next);
-    next = match.nextSibling;
-    morph(match, child);
-  }
-  while (next) next = drop(next);
-}
-
-function drop(node) {
-  const next = node.nextSibling;
-  node.remove();
-  return next;
-}
-
-/** Nothing moves under somebody who is ticking rows, copying text or filling in a dialog. */
-function isBusy() {
-  return Boolean(one("dialog[open]")) || selected().length > 0 || !getSelection().isCollapsed;
-}
-
-function showLiveness() {
-  const button = one("#live");
-  const isOn = button.getAttribute("aria-pressed") === "true";
-  const state = !isOn ? "Not live" : !one("#offline").hidden ? "Offline" : isBusy() ? "Held" : "Live";
-  button.textContent = button.dataset.state = state;
-  return isOn && !isBusy() && !document.hidden;
-}
-
-async function refresh() {
-  const options = { headers: { "X-Quiesce-Poll": "1" }, redirect: "manual", signal: AbortSignal.timeout(POLL_TIMEOUT) };
-  const response = await fetch(location.href, options);
-  if (response.type === "opaqueredirect") return location.reload(); // The session has ended.
-  const page = parse(await response.text());
-  if (!one("#content", page)) throw new Error("something other than the dashboard answered");
-  if (isBusy()) return;
-  if (one(".filters", page) && !one(".filters")) return location.reload(); // It was an error page until now.
-  for (const region of all("[data-live]")) morph(region, page.getElementById(region.id));
-}
-
-async function poll() {
-  const started = performance.now();
-  if (showLiveness()) {
-    one("#offline").hidden = await refresh().then(() => true, () => false);
-    showLiveness();
-  }
-  // A page that is slow to make is asked for less often, so that watching adds little load.
-  setTimeout(poll, Math.min(Math.max(POLL_INTERVAL, 5 * (performance.now() - started)), POLL_TIMEOUT / 2));
-}
+document.documentElement.dataset.theme = remembered("theme") ?? "";
 
 // Dialogs
 
@@ -105,10 +34,11 @@ function openDialog(button) {
   form.reset();
   one(".problem", form).hidden = true;
   for (const [name, value] of Object.entries(JSON.parse(button.dataset.fields))) {
-    form.elements[name].value = value;
+    if (form.elements[name]) form.elements[name].value = value;
     for (const place of all(`[data-shows="${name}"]`, form)) place.textContent = value;
   }
   dialog.showModal();
+  dispatchEvent(new Event("dialogopen"));
   one("input:not([type=hidden], [type=checkbox])", form)?.focus();
 }
 
@@ -122,7 +52,7 @@ async function submitDialog(form) {
     const response = await fetch(form.action, { method: "POST", body, redirect: "manual" });
     if (response.type === "opaqueredirect") {
       for (const box of all("[data-select], [data-select-all]")) box.checked = false; // Or a reload restores them.
-      return location.reload();
+      return form.dataset.then ? location.assign(form.dataset.then) : location.reload();
     }
     const told = one("#problem", parse(await response.text()));
     problem.textContent = told?.textContent ?? `The node answered with the status ${response.status}.`;
@@ -147,10 +77,6 @@ addEventListener("click", ({ target }) => {
   if (button.dataset.open) openDialog(button);
   if ("close" in button.dataset) button.closest("dialog").close();
   if (button.id === "theme") switchTheme();
-  if (button.id === "live") {
-    button.setAttribute("aria-pressed", button.getAttribute("aria-pressed") !== "true");
-    showLiveness();
-  }
 });
 
 addEventListener("change", ({ target }) => {
@@ -179,5 +105,4 @@ addEventListener("hashchange", logInFromLink);
 addEventListener("DOMContentLoaded", () => {
   logInFromLink();
   setTimeout(() => one(".notice")?.remove(), NOTICE_TIME);
-  if (one("#live")) setTimeout(poll, POLL_INTERVAL);
 });
