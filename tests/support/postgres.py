@@ -94,6 +94,9 @@ class PostgresServer:
         rules.write_text(f"host all {ROLE_WITH_PASSWORD} all scram-sha-256\n{rules.read_text()}")
         loopback = {"port": self.port, "listen_addresses": "127.0.0.1", "unix_socket_directories": ""}
         self._primary.configure(**{"max_connections": 300} | loopback | options)
+        # Since PostgreSQL 15 a template is copied through the WAL by default, which takes half as long again.
+        has_strategies = int((self._primary.path / "PG_VERSION").read_text()) >= 15
+        self._copy_strategy = "STRATEGY FILE_COPY" if has_strategies else ""
         self.start()
 
     @staticmethod
@@ -219,7 +222,7 @@ class PostgresServer:
         """The URL of a new database, which by default is empty."""
         name = f"test_{next(self._numbers)}"
         source = f"TEMPLATE {template}" if encoding is None else f"TEMPLATE template0 ENCODING '{encoding}'"
-        self._execute(f"CREATE DATABASE {name} {source}")
+        self._execute(f"CREATE DATABASE {name} {source} {self._copy_strategy}")
         try:
             yield self.url(name)
         finally:
