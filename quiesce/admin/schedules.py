@@ -1,16 +1,19 @@
 """The operations on schedules."""
 
+import contextlib
+from datetime import datetime
+
 from quiesce.admin import requests
 from quiesce.admin.control import RuntimeControl
 from quiesce.model.durations import to_micros
-from quiesce.model.errors import LimitExceeded, UsageError
+from quiesce.model.errors import DatabaseUnavailable, LimitExceeded, UsageError
 from quiesce.model.names import check_id
-from quiesce.model.schedules import Cron, Every, Schedule
+from quiesce.model.schedules import MAX_CATCH_UP, SKIPPED_AFTER, Cron, Every, Schedule, next_of
 from quiesce.model.statuses import Status
 from quiesce.model.views import Accepted, Backfilled, Page, ScheduleInfo
 from quiesce.runtime.declaration.definition import Definition
 from quiesce.storage.instances.repairs import Request
-from quiesce.storage.schedules import admission, changes, listing
+from quiesce.storage.schedules import admission, changes, listing, outcomes
 from quiesce.storage.schedules.rows import Defined
 from quiesce.storage.schema.instance import UNBOUND
 
@@ -43,10 +46,19 @@ class ScheduleOperations(RuntimeControl):
         checked = self._gateway.prepare(workflow, given)
         defined = Defined(name, schedule, checked.workflow, UNBOUND, given, checked.carried)
         self._gateway.check_database()
-        return await self._store.write(changes.store, defined, self._store.database, Request(self._by, reason))
+        stored = await self._store.write(changes.store, defined, self._store.database, Request(self._by, reason))
+        return await self._with_outcome(stored)
+
+    async def _with_outcome(self, schedule: ScheduleInfo) -> ScheduleInfo:
+        """Add how the last firing went to what a write has returned. The writer is spared that read."""
+        if schedule.last_instance_id is not None:
+            with contextlib.suppress(DatabaseUnavailable):  # The change is stored, so it is too late to refuse it.
+                [schedule] = await self._store.read(outcomes.added_to, [schedule])
+        return schedule
 
     async def delete_schedule(self, name: str, request: requests.Reasoned) -> ScheduleInfo:
-        return await self._store.write(changes.remove, _checked(name), self._store.database, self._asked(request))
+        removed = await self._store.write(changes.remove, _checked(name), self._store.database, self._asked(request))
+        return await self._with_outcome(removed)
 
     async def trigger_schedule(self, name: str, request: requests.Reasoned) -> Accepted:
         id = await self._store.write(changes.trigger, _checked(name), self._store.database, self._asked(request))
@@ -54,7 +66,8 @@ class ScheduleOperations(RuntimeControl):
 
     async def set_schedule_paused(self, name: str, paused: bool, request: requests.Reasoned) -> ScheduleInfo:
         asked = self._asked(request)
-        return await self._store.write(changes.set_paused, _checked(name), paused, self._store.database, asked)
+        changed = await self._store.write(changes.set_paused, _checked(name), paused, self._store.database, asked)
+        return await self._with_outcome(changed)
 
     async def backfill(self, name: str, request: requests.Backfill) -> Backfilled:
         since, until, asked = to_micros(request.since), to_micros(request.until), self._asked(request)
@@ -72,6 +85,27 @@ class ScheduleOperations(RuntimeControl):
         """Who asks for a write, and why. Raises DatabaseUnavailable during a known outage."""
         self._gateway.check_database()
         return Request(self._by, request.reason)
+
+
+def catching_up(schedule: ScheduleInfo, now: datetime) -> str | None:
+    """Say what a schedule that is resumed at `now` does about the occurrences that it has missed, if it has any."""
+    missed = schedule.next_firing_at
+    if missed is None or missed > now:
+        return None
+    since = f"since {missed:%Y-%m-%d %H:%M:%S} UTC"
+    when = "at once" if schedule.active else "as soon as a node runs it"
+    if schedule.misfire == "all":
+        return f"It fires {when}, for every occurrence that it has missed {since}, up to {MAX_CATCH_UP:,}."
+    if schedule.misfire == "skip" and not (schedule.active and _was_just_due(schedule.timing, missed, now)):
+        return f"It skips what it has missed {since}. Only an occurrence of the last minute would still fire."
+    return f"It fires {when}, for the latest occurrence that it has missed {since}."
+
+
+def _was_just_due(timing: str, missed: datetime, now: datetime) -> bool:
+    try:
+        return next_of(timing, max(to_micros(missed), to_micros(now) - SKIPPED_AFTER) - 1) <= to_micros(now)
+    except UsageError:  # This machine lacks the schedule's time zone.
+        return False
 
 
 def _checked(name: str) -> str:

@@ -8,13 +8,13 @@ from quiesce.model.codec.plain import loads
 from quiesce.model.durations import to_datetime
 from quiesce.model.errors import DatabaseUnavailable
 from quiesce.model.statuses import QuiescenceReason
-from quiesce.model.views import ActiveCycle, NodeInfo, NodePauseInfo, RecoverableStatus, RuntimeState, RuntimeStatus
+from quiesce.model.views import NodeInfo, PauseInfo, PauseReason, RecoverableStatus, RuntimeState, RuntimeStatus
 from quiesce.runtime.node.node import Node
 from quiesce.storage.cluster.nodes import NodeRow
 from quiesce.storage.records.summaries import moment
 from quiesce.storage.reports import overview
 from quiesce.storage.reports.overview import Overview
-from quiesce.storage.schema.scope import Control
+from quiesce.storage.schema.scope import Control, Pause
 from quiesce.storage.store import Store
 
 _READ_TIMEOUT = 2.0
@@ -28,7 +28,9 @@ async def read_status(store: Store, node: Node | None, control: Control | None =
     """
     if node is None:
         scope = await store.read(overview.read)
-        return _status(scope, _stored_state(control or scope.control, scope.nodes), None, None)
+        control = control or scope.control
+        # A session pause ends with the last node, also if that has crashed and left it stored.
+        return _status(scope, control if scope.nodes or control.pause_persists else Control(), None, None)
     scope, error = await _read_overview(store, node)
     if error is None and scope.control.version > node.monitor.control.version:
         await refresh(node)
@@ -37,8 +39,9 @@ async def read_status(store: Store, node: Node | None, control: Control | None =
     own = dataclasses.replace(node.heartbeat.row, seen_at=store.clock.now())
     node.describe(own)
     peers = [row for row in scope.nodes if row.id != own.id]
-    scope = dataclasses.replace(scope, nodes=sorted([own, *peers], key=lambda row: row.started_at))
-    return _status(scope, node_state(node, control), node, error)
+    silent = [row for row in scope.silent if row.id != own.id]
+    scope = dataclasses.replace(scope, nodes=sorted([own, *peers], key=lambda row: row.started_at), silent=silent)
+    return _status(scope, control, node, error)
 
 
 async def refresh(node: Node) -> None:
@@ -56,16 +59,12 @@ async def _read_overview(store: Store, node: Node) -> tuple[Overview, str | None
             return node.last_overview, None
         except (DatabaseUnavailable, TimeoutError) as failure:
             error = str(failure) or f"{store.database.label} does not answer"
-    return node.last_overview or Overview(node.monitor.control, [], False, 0, [], {}), error
+    return node.last_overview or Overview(node.monitor.control, [], False, 0, [], {}, []), error
 
 
 def node_state(node: Node, control: Control | None = None) -> RuntimeState:
     drain = node.drain.progress
     return _state(control or node.monitor.control, drain.started_at if drain else None, node.id)
-
-
-def _stored_state(control: Control, live: list[NodeRow]) -> RuntimeState:
-    return _state(control if live or control.pause_persists else Control(), None, None)
 
 
 def _state(control: Control, drain_started_at: datetime | None, node_id: str | None) -> RuntimeState:
@@ -86,26 +85,18 @@ def _state(control: Control, drain_started_at: datetime | None, node_id: str | N
     )
 
 
-def _status(scope: Overview, state: RuntimeState, node: Node | None, error: str | None) -> RuntimeStatus:
-    cycles = node.registry.cycles() if node else []
+def _status(scope: Overview, control: Control, node: Node | None, error: str | None) -> RuntimeStatus:
     accepting = any(_may_accept_work(row, scope.control) for row in scope.nodes)
     return RuntimeStatus(
-        state=state,
+        state=node_state(node, control) if node else _state(control, None, None),
         sources=[source.status() for source in node.sources.sources] if node else [],
-        active_execution_cycle_count=len(cycles) if node else sum(row.active for row in scope.nodes),
-        active_execution_cycles=[
-            ActiveCycle(
-                instance_id=cycle.instance.id,
-                workflow=cycle.instance.workflow,
-                step=cycle.step,
-                started_at=to_datetime(cycle.started_at),
-                source=cycle.instance.source,
-            )
-            for cycle in cycles[:_CYCLES_LISTED]
-        ],
+        active_execution_cycle_count=len(node.registry) if node else sum(row.active for row in scope.nodes),
+        active_execution_cycles=node.oldest_cycles(_CYCLES_LISTED) if node else [],
         abandoned_threads=_abandoned_threads(scope, node),
         stimulus_queue_depth=scope.stimuli,
+        pause=_pause_info(control.pause, persist=bool(control.pause_persists)),
         nodes=[_node_info(row, scope.control, error) for row in scope.nodes],
+        silent_nodes=[_node_info(row, scope.control, error) for row in scope.silent],
         quiet=not (accepting or scope.any_executing or error),
         unserved=scope.unserved,
         mismatched=scope.mismatched,
@@ -120,7 +111,6 @@ def _may_accept_work(row: NodeRow, control: Control) -> bool:
 
 
 def _node_info(row: NodeRow, control: Control, error: str | None) -> NodeInfo:
-    own = control.node_pauses.get(row.id)
     return NodeInfo(
         id=row.id,
         hostname=row.hostname,
@@ -129,9 +119,21 @@ def _node_info(row: NodeRow, control: Control, error: str | None) -> NodeInfo:
         active_execution_cycle_count=row.active,
         last_seen_at=to_datetime(row.seen_at),
         quiet=not (_may_accept_work(row, control) or row.active or error),
-        pause=None
-        if own is None
-        else NodePauseInfo(at=to_datetime(own.at), by=own.by, reason=own.reason, hold=own.holds),
+        pause=_pause_info(control.node_pauses.get(row.id), persist=False),
+        oldest_cycles=loads(row.oldest_cycles) or [],
+    )
+
+
+def _pause_info(pause: Pause | None, *, persist: bool) -> PauseInfo | None:
+    if pause is None:
+        return None
+    return PauseInfo(
+        at=to_datetime(pause.at),
+        by=pause.by,
+        reason=pause.reason,
+        hold=pause.holds,
+        persist=persist,
+        later_reasons=[PauseReason(at=to_datetime(at), by=by, reason=text) for at, by, text in pause.later],
     )
 
 

@@ -66,8 +66,12 @@ def _node_state(node: views.NodeInfo) -> str:
     state = "Running" if node.reason == "None" else node.reason
     if node.pause is None:
         return state
-    why = f": {node.pause.reason}" if node.pause.reason else ""
-    return f"{state} ({clipped(f'this node, by {node.pause.by}{why}')})"
+    reasons = "; ".join(clipped(_who_and_why(it)) for it in (node.pause, *node.pause.later_reasons))
+    return f"{state} (this node, {reasons})"
+
+
+def _who_and_why(pause: views.PauseReason) -> str:
+    return f"by {pause.by}: {pause.reason}" if pause.reason else f"by {pause.by}"
 
 
 class _NodeOutcome(NamedTuple):
@@ -127,6 +131,7 @@ SCHEDULES: Columns[views.ScheduleInfo] = {
     "state": _schedule_state,
     "next firing": lambda it: it.next_firing_at,
     "last firing": lambda it: it.last_firing_at,
+    "outcome": lambda it: f"Failed with {_error(it.last_error, 60)}" if it.last_error else it.last_status,
 }
 _NODES: Columns[views.NodeInfo] = {
     "id": lambda it: it.id,
@@ -135,6 +140,19 @@ _NODES: Columns[views.NodeInfo] = {
     "state": _node_state,
     "cycles": lambda it: it.active_execution_cycle_count,
     "last seen": lambda it: it.last_seen_at,
+}
+_SILENT_NODES = {name: column for name, column in _NODES.items() if name != "state"}
+_LATER_REASONS: Columns[views.PauseReason] = {
+    "at": lambda it: it.at,
+    "by": lambda it: it.by,
+    "reason": lambda it: it.reason,
+}
+_CYCLES: Columns[tuple[str, views.ActiveCycle]] = {
+    "node": lambda it: it[0],
+    "instance": lambda it: it[1].instance_id,
+    "workflow": lambda it: it[1].workflow,
+    "step": lambda it: it[1].step,
+    "age": lambda it: _age(it[1].started_at),
 }
 _UNSERVED: Columns[views.Unserved] = {
     "workflow": lambda it: it.workflow,
@@ -165,6 +183,8 @@ def status(output: Output, status: views.RuntimeStatus) -> None:
             "Paused at": state.paused_at,
             "Paused by": state.pause_requested_by,
             "Reason": state.pause_reason_text,
+            "Holds running cycles": (status.pause and status.pause.hold) or None,
+            "Outlives every node": (status.pause and status.pause.persist) or None,
             "Quiet": status.quiet,
             "Live nodes": len(status.nodes),
             "Running cycles": status.active_execution_cycle_count,
@@ -172,7 +192,11 @@ def status(output: Output, status: views.RuntimeStatus) -> None:
             "Waiting for resume": status.stimulus_queue_depth if state.paused_at else None,
         }
     )
+    output.table(status.pause.later_reasons if status.pause else [], _LATER_REASONS, "Also paused for")
     output.table(status.nodes, _NODES, "Nodes")
+    output.table(status.silent_nodes, _SILENT_NODES, "Nodes that do not report, and may be dead")
+    cycles = [(node.id, cycle) for node in status.nodes for cycle in node.oldest_cycles]
+    output.table(cycles, _CYCLES, "The oldest cycles of each node")
     output.table(status.unserved, _UNSERVED, "Waiting for a workflow that no live node runs")
     output.table(list(status.mismatched.items()), _MISMATCHED, "Held because the code cannot follow them")
     output.table([it for it in status.recoverables if it.last_error], _RECOVERABLES, "Failing recoverables")
@@ -181,7 +205,7 @@ def status(output: Output, status: views.RuntimeStatus) -> None:
 def forced(output: Output, forced: views.Forced) -> None:
     rows = [_NodeOutcome(node, outcome, node in forced.already_drained) for node, outcome in forced.outcomes.items()]
     output.table(rows, _OUTCOMES)
-    ids = [id for outcome in forced.outcomes.values() for id in outcome.force_cancelled_instance_ids]
+    ids = [id for row in rows if not row.was_drained for id in row.outcome.force_cancelled_instance_ids]
     if ids:
         output.lines(ids, "Interrupted")
 

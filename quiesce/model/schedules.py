@@ -24,6 +24,8 @@ MAX_CATCH_UP = 1_000
 MAX_BACKFILL = 10_000
 _SECOND = 1_000_000
 _MINUTE = 60 * _SECOND
+SKIPPED_AFTER = _MINUTE
+"""How late an occurrence may be under `misfire="skip"`."""
 
 
 @dataclass(frozen=True)
@@ -220,7 +222,7 @@ def due(schedule: Schedule, cursor: Micros, now: Micros) -> Due:
     """Apply the misfire policy to the occurrences after `cursor` and up to `now`."""
     wanted = MAX_CATCH_UP if schedule.misfire == "all" else 1
     latest = _latest(schedule, cursor, now, wanted + 1)
-    if latest and schedule.misfire == "skip" and now - latest[-1] > _MINUTE:
+    if latest and schedule.misfire == "skip" and now - latest[-1] > SKIPPED_AFTER:
         return Due([], (next_occurrence(schedule, cursor), latest[-1]))
     if len(latest) > wanted:
         return Due(latest[1:], (next_occurrence(schedule, cursor), latest[0]))

@@ -92,6 +92,7 @@ class Audit(StrEnum):
     RESUME = "RuntimeResumeRequested"
     FORCE = "RuntimeForceRequested"
     PAUSE_LAPSED = "RuntimePauseLapsed"
+    PAUSE_REASON_ADDED = "PauseReasonAdded"
     DRAIN_STARTED = "DrainStarted"
     DRAIN_COMPLETED = "DrainCompleted"
     NODE_LOST = "NodeLost"

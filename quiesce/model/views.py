@@ -229,6 +229,10 @@ class ScheduleInfo(View):
     """Whether it comes from `host.schedule`, and not from a workflow's `on=`."""
     job: str | None = None
     """The name under which it shares a permanent instance."""
+    last_status: Status | None = None
+    """How its last firing ended, or the status of its instance until then. None if there is no record of it."""
+    last_error: ErrorInfo | None = None
+    """Why its last firing failed. For a permanent schedule it stays until the next firing has ended."""
 
 
 class Backfilled(View):
@@ -261,7 +265,7 @@ class SourceStatus(View):
 
 
 class ActiveCycle(View):
-    """An execution cycle that the answering node is running."""
+    """An execution cycle that a node is running."""
 
     instance_id: str
     workflow: str
@@ -270,17 +274,27 @@ class ActiveCycle(View):
     source: str | None
 
 
-class NodePauseInfo(View):
-    """The pause of one node."""
+class PauseReason(View):
+    """Who asked for a pause, when and why."""
 
     at: datetime
     by: str
     reason: str | None
+
+
+class PauseInfo(PauseReason):
+    """The pause of the scope, or of one node."""
+
     hold: bool
+    """Whether running cycles stop at their next step boundary."""
+    persist: bool
+    """Whether it outlives every node. That of one node never does."""
+    later_reasons: list[PauseReason]
+    """The latest ten other reasons that were given while it was in force, oldest first."""
 
 
 class NodeInfo(View):
-    """A live node of the scope."""
+    """A node of the scope, as it last reported."""
 
     id: str
     hostname: str
@@ -292,8 +306,10 @@ class NodeInfo(View):
     """When it last renewed its lease."""
     quiet: bool = False
     """Whether it accepts no work and runs no cycle."""
-    pause: NodePauseInfo | None = None
-    """Its own pause, from `pause(node=...)`. That of the scope is in `RuntimeState`."""
+    pause: PauseInfo | None = None
+    """Its own pause, from `pause(node=...)`. That of the scope is in `RuntimeStatus`."""
+    oldest_cycles: list[ActiveCycle] = Field(default_factory=list)
+    """Up to five of its cycles. A node of release 1.0 reports none."""
 
 
 class Unserved(View):
@@ -329,7 +345,12 @@ class RuntimeStatus(View):
     """
     stimulus_queue_depth: int
     """How many submissions and signals the pause is holding."""
+    pause: PauseInfo | None = None
+    """The scope's pause, with all its options and reasons."""
     nodes: list[NodeInfo]
+    """Those whose lease has not lapsed."""
+    silent_nodes: list[NodeInfo] = Field(default_factory=list)
+    """Those that have not reported for four seconds or are known to be dead, until a peer takes over their work."""
     quiet: bool
     """Whether nothing is executing and no node accepts work, so that maintenance is safe."""
     unserved: list[Unserved]

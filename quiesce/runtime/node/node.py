@@ -5,9 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from quiesce.model.codec.plain import dumps
+from quiesce.model.durations import to_datetime
 from quiesce.model.settings import Settings
 from quiesce.model.statuses import Trigger
-from quiesce.model.views import DrainOutcome, RecoverableStatus
+from quiesce.model.views import ActiveCycle, DrainOutcome, RecoverableStatus
 from quiesce.runtime.client.gateway import Gateway
 from quiesce.runtime.drain.orchestrator import DrainOrchestrator
 from quiesce.runtime.execution.actions import Actions
@@ -23,6 +24,8 @@ from quiesce.storage.cluster.nodes import NodeRow
 from quiesce.storage.instances.claims import Claimer
 from quiesce.storage.reports.overview import Overview
 from quiesce.storage.store import Store
+
+_CYCLES_PUBLISHED = 5
 
 
 @dataclass
@@ -57,10 +60,23 @@ class Node:
         progress, outcome = self.drain.progress, self.drain.outcome
         row.reason = str(self.signal.reason)
         row.active = len(self.registry)
+        row.oldest_cycles = dumps([cycle.model_dump(mode="json") for cycle in self.oldest_cycles(_CYCLES_PUBLISHED)])
         row.abandoned_threads = self.running_threads.count_abandoned()
         row.forced = progress is not None and progress.trigger is Trigger.FORCE
         row.outcome = dumps(outcome.result().model_dump(mode="json")) if outcome.done() else None
         row.recoverables = dumps([run.model_dump(mode="json") for run in list(self.recoverables.values())])
+
+    def oldest_cycles(self, count: int) -> list[ActiveCycle]:
+        return [
+            ActiveCycle(
+                instance_id=cycle.instance.id,
+                workflow=cycle.instance.workflow,
+                step=cycle.step,
+                started_at=to_datetime(cycle.started_at),
+                source=cycle.instance.source,
+            )
+            for cycle in self.registry.cycles()[:count]
+        ]
 
     def clock_moved(self) -> None:
         """Wake whatever waits for a time, after a test has changed the clock's offset."""

@@ -16,7 +16,7 @@ from quiesce.storage.backends.database import Connection, Database, Hint
 from quiesce.storage.backends.statements import UP_SINCE, Statement, among, param
 from quiesce.storage.cluster import control
 from quiesce.storage.instances import lifecycle
-from quiesce.storage.records import stops
+from quiesce.storage.records import recent_audit, stops
 from quiesce.storage.schema.instance import Fence, Fenced, Instance
 from quiesce.storage.schema.scope import READ_CONTROL, SET_BACK, Clock, Control
 from quiesce.storage.schema.tables import actions, instances, locks, nodes
@@ -51,6 +51,8 @@ class NodeRow:
     """JSON: its drain's outcome, for whoever forced it from another node."""
     abandoned_threads: int | None = None
     """None for a node of release 1.0."""
+    oldest_cycles: str | None = None
+    """JSON: a few `ActiveCycle`s, so that a peer can say what this node is running."""
 
     @property
     def draining(self) -> bool:
@@ -217,6 +219,8 @@ def reclaim(batch: Batch, node: str, seen_at: Micros, max_crashes: int) -> int:
 
 def _audit_loss(batch: Batch, node: str, row: NodeRow | None, instance_count: int) -> None:
     """`row` is None for a node that has removed its row, and left instances that it could not mark."""
+    # A node can be killed after its drain has begun, and before a heartbeat has said so.
+    was_draining = row is None or row.draining or bool(recent_audit.about(batch, "node", node, Audit.DRAIN_STARTED))
     batch.audit(
         Audit.NODE_LOST,
         "quiesce",
@@ -224,7 +228,7 @@ def _audit_loss(batch: Batch, node: str, row: NodeRow | None, instance_count: in
         hostname=row and row.hostname,
         pid=row and row.pid,
         lastSeenAt=row and rfc3339(row.seen_at),
-        wasDraining=row is None or row.draining,
+        wasDraining=was_draining,
         instanceCount=instance_count,
     )
 

@@ -5,7 +5,7 @@ from quiesce.model.names import suggestion
 from quiesce.model.statuses import Audit
 from quiesce.storage.backends.database import Database, Hint
 from quiesce.storage.cluster import control, nodes
-from quiesce.storage.schema.scope import Control, NodePause
+from quiesce.storage.schema.scope import Control, Pause
 from quiesce.storage.transaction.batch import Batch
 
 
@@ -27,14 +27,17 @@ def resume(batch: Batch, database: Database, by: str, reason: str | None) -> Con
 
 
 def pause_node(batch: Batch, database: Database, id: str, request: control.PauseRequest) -> Control:
-    """Pause one node, and return the scope's row. A second pause can only add `hold`."""
+    """Pause one node, and return the scope's row. A second pause can only add `hold` and its reason."""
     _require_node(batch, database, id)
     pauses = batch.control.node_pauses
-    pause = pauses.get(id) or NodePause(batch.now, batch.db.charset.escape(request.by), request.reason, False)
-    pause = pause._replace(holds=pause.holds or request.hold)
-    if pause != pauses.get(id):
-        control.set_node_pauses(batch, pauses | {id: pause})
+    old = pauses.get(id)
+    first = old or Pause(batch.now, batch.db.charset.escape(request.by), request.reason, False, [])
+    pause = control.repeated(batch, first, request)
+    control.set_node_pauses(batch, pauses | {id: pause})
+    if old is None or pause.holds != old.holds:
         batch.audit(Audit.NODE_PAUSE, request.by, node=id, reason=request.reason, hold=pause.holds)
+    elif pause != old:
+        batch.audit(Audit.PAUSE_REASON_ADDED, request.by, node=id, reason=request.reason)
     return batch.control
 
 

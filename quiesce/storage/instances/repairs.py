@@ -13,7 +13,7 @@ from quiesce.model.statuses import TERMINAL, Audit, Event, Hold, Status
 from quiesce.storage.admission import debounces
 from quiesce.storage.backends.statements import Statement, param
 from quiesce.storage.instances import lifecycle, mismatches, retries
-from quiesce.storage.records import job_changes
+from quiesce.storage.records import job_changes, recent_audit
 from quiesce.storage.schema.instance import Instance, JobPause
 from quiesce.storage.schema.tables import instances
 from quiesce.storage.transaction.batch import Batch
@@ -83,6 +83,8 @@ def pause(batch: Batch, key: str, request: Request) -> bool:
         raise InstanceEnded(f"the instance {instance.id!r} is {instance.status}, so it cannot be paused")
     if _pause(batch, instance, request.children):
         batch.audit(Audit.INSTANCE_PAUSE, request.by, id=instance.id, reason=request.reason, children=request.children)
+    else:
+        recent_audit.add_pause_reason(batch, Audit.INSTANCE_PAUSE, "id", instance.id, request.by, request.reason)
     return request.children
 
 

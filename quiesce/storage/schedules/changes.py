@@ -13,6 +13,7 @@ from quiesce.model.views import ScheduleInfo
 from quiesce.storage.admission import submissions
 from quiesce.storage.backends.database import Database, Hint
 from quiesce.storage.instances.repairs import Request
+from quiesce.storage.records import recent_audit
 from quiesce.storage.schedules import admission, firings, listing, rows
 from quiesce.storage.schedules.history import History
 from quiesce.storage.schedules.listing import Coverage
@@ -115,6 +116,8 @@ def set_paused(batch: Batch, name: str, paused: bool, database: Database, reques
         _stop_waiting(batch, row)
         event = Audit.SCHEDULE_PAUSE if paused else Audit.SCHEDULE_RESUME
         batch.audit(event, request.by, schedule=name, reason=request.reason)
+    elif paused:
+        recent_audit.add_pause_reason(batch, Audit.SCHEDULE_PAUSE, "schedule", name, request.by, request.reason)
     return _coverage(batch, database).describe(row)
 
 

@@ -15,6 +15,7 @@ from quiesce.storage.backends.statements import Statement, param
 from quiesce.storage.cluster import nodes
 from quiesce.storage.records.summaries import moment
 from quiesce.storage.reports.overview import served_versions
+from quiesce.storage.schedules import outcomes
 from quiesce.storage.schedules.rows import JOB, TABLES, ScheduleRow, current_fingerprints, in_scope
 from quiesce.storage.schema.tables import stored_schedules
 from quiesce.storage.transaction.batch import Batch
@@ -95,7 +96,7 @@ def page(reader: Reader, limit: int, cursor: str | None) -> Page[ScheduleInfo]:
     }
     names = heapq.nsmallest(limit, found)
     coverage = _coverage(reader)
-    items = [coverage.describe_values(*found[name]) for name in names]
+    items = outcomes.added_to(reader, [coverage.describe_values(*found[name]) for name in names])
     return Page(items=items, next_cursor=names[-1] if len(found) > limit else None)
 
 
@@ -103,7 +104,7 @@ def one(reader: Reader, name: str) -> ScheduleInfo:
     for is_stored in (True, False):
         for values in reader.rows(_UP_TO[is_stored], name=name, count=1):
             if values[0] == name:
-                return _coverage(reader).describe_values(is_stored, values)
+                return outcomes.added_to(reader, [_coverage(reader).describe_values(is_stored, values)])[0]
     raise missing(reader, name)
 
 

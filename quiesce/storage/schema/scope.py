@@ -12,14 +12,18 @@ from quiesce.model.durations import Micros
 from quiesce.storage.backends.statements import CLOCK, Row, Statement, param
 from quiesce.storage.schema.tables import scopes
 
+LaterReasons = list[tuple[Micros, str, str]]
+"""The time, author and text of each reason that a repeated pause has added, oldest first."""
 
-class NodePause(NamedTuple):
-    """The pause of one node."""
+
+class Pause(NamedTuple):
+    """The pause of the scope, or of one node."""
 
     at: Micros
     by: str
     reason: str | None
     holds: bool
+    later: LaterReasons
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,17 +43,27 @@ class Control:
     paused_workflows: str = "[]"
     log_levels: str = "{}"
     paused_nodes: str | None = None
-    """JSON: a `NodePause` by node id. It is here so that each claim reads it, and so that it outlasts a lost lease."""
+    """JSON: a `Pause` by node id. It is here so that each claim reads it, and so that it outlasts a lost lease."""
+    later_reasons: str | None = None
+    """JSON: a pause's time, and its `LaterReasons`. A resume by release 1.0 leaves them, so the time must match."""
 
     @property
     def paused(self) -> bool:
         return self.paused_at is not None
 
     @property
-    def node_pauses(self) -> dict[str, NodePause]:
+    def pause(self) -> Pause | None:
+        if self.paused_at is None:
+            return None
+        paused_at, later = loads(self.later_reasons) or (None, [])
+        later = later if paused_at == self.paused_at else []
+        return Pause(self.paused_at, self.paused_by or "", self.pause_reason, bool(self.pause_holds), later)
+
+    @property
+    def node_pauses(self) -> dict[str, Pause]:
         if self.paused_nodes is None:
             return {}
-        return {node: NodePause(*fields) for node, fields in loads(self.paused_nodes).items()}
+        return {node: Pause(*fields) for node, fields in loads(self.paused_nodes).items()}
 
     def pauses(self, node: str) -> bool:
         """Whether the node is paused, with the scope or on its own."""

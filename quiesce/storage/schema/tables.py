@@ -388,6 +388,7 @@ class ScopeRow(Base, table=True):
     paused_workflows: str = _text()
     log_levels: str = _text()
     paused_nodes: str | None = _text()
+    later_reasons: str | None = _text()
 
 
 class AuditRow(Base, table=True):
@@ -424,6 +425,7 @@ class NodeRow(Base, table=True):
     outcome: str | None = _text()
     force_request: str | None = _text()
     abandoned_threads: int | None
+    oldest_cycles: str | None = _text()
 
 
 class StopRow(Base, table=True):

@@ -31,6 +31,8 @@ async def test_the_status(database_url):
         await admin(host, "POST", "pause", {"reason": "migration"})
         await host.submit("quick")
         status, node = await admin(host, "GET", "status"), host._node().id
+    cycle = {"instanceId": "a", "workflow": "gated", "step": "first", "startedAt": TIME, "source": None}
+    options = {"hold": False, "persist": False, "laterReasons": []}
     assert status == {
         "state": {
             "reason": "AdministrativePause",
@@ -43,9 +45,7 @@ async def test_the_status(database_url):
         },
         "sources": [{"name": name, "state": "Paused", "lastError": None, "lastTransitionAt": TIME} for name in SOURCES],
         "activeExecutionCycleCount": 1,
-        "activeExecutionCycles": [
-            {"instanceId": "a", "workflow": "gated", "step": "first", "startedAt": TIME, "source": None}
-        ],
+        "activeExecutionCycles": [cycle],
         "stimulusQueueDepth": 1,
         "nodes": [
             {
@@ -57,8 +57,11 @@ async def test_the_status(database_url):
                 "lastSeenAt": TIME,
                 "quiet": False,
                 "pause": None,
+                "oldestCycles": [cycle],
             }
         ],
+        "silentNodes": [],
+        "pause": {"at": TIME, "by": "operator", "reason": "migration", **options},
         "abandonedThreads": 0,
         "mismatched": {},
         "quiet": False,

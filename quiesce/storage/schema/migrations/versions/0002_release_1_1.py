@@ -38,6 +38,7 @@ def upgrade() -> None:
     op.create_index("quiesce_stops_by_age", "quiesce_stops", ["scope", "at"])
     op.add_column("quiesce_signals", sa.Column("sent_at", sa.BigInteger(), nullable=True))
     op.add_column("quiesce_nodes", sa.Column("abandoned_threads", sa.Integer(), nullable=True))
+    op.add_column("quiesce_nodes", sa.Column("oldest_cycles", _TEXT, nullable=True))
     _add_mismatches()
     _add_keys()
     _add_asks()
@@ -442,6 +443,7 @@ def _add_job_and_node_pauses() -> None:
     op.add_column("quiesce_instances", sa.Column("job_pause", _TEXT, nullable=True))
     op.add_column("quiesce_instances", sa.Column("kept_until", sa.BigInteger(), nullable=True))
     op.add_column("quiesce_scopes", sa.Column("paused_nodes", _TEXT, nullable=True))
+    op.add_column("quiesce_scopes", sa.Column("later_reasons", _TEXT, nullable=True))
     op.create_table(
         "quiesce_job_changes",
         sa.Column("scope", _TEXT, nullable=False),
