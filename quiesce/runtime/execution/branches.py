@@ -25,7 +25,7 @@ class CycleEnded(asyncio.CancelledError):
     """Raised by every `ctx` call once its cycle has ended. `except Exception` does not catch it."""
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Parked:
     """Why a branch is waiting."""
 
@@ -65,6 +65,11 @@ class Branches:
     def in_flight(self) -> int:
         """The calls that have begun and are not waiting."""
         return self._in_flight
+
+    def count_in_flight(self, change: int) -> None:
+        """Count work that is done for the branches as a call, so that they do not suspend before its end."""
+        self._in_flight += change
+        self._restart_timer()
 
     def add_task(self, task: asyncio.Future[Any]) -> None:
         self._note_branch()
@@ -106,7 +111,7 @@ class Branches:
         """From inside a call: wait for `wake`, the timeout or `woken`, without counting as in flight."""
         loop = asyncio.get_running_loop()
         woken = woken or loop.create_future()
-        timer = None if timeout is None else loop.call_later(timeout, self._wake, woken)
+        timer = None if timeout is None else loop.call_later(timeout, self.wake_one, woken)
         self.parked[woken] = parked
         self._in_flight -= 1
         self._restart_timer()
@@ -123,9 +128,9 @@ class Branches:
         """Make waiting branches check their waits again: those that have not seen `nudges`, or all if it is None."""
         for woken, parked in self.parked.items():
             if parked.bookmark and (nudges is None or (parked.nudges is not None and parked.nudges < nudges)):
-                self._wake(woken)
+                self.wake_one(woken)
 
-    def _wake(self, woken: asyncio.Future[None]) -> None:
+    def wake_one(self, woken: asyncio.Future[None]) -> None:
         if not woken.done():
             woken.set_result(None)
             self._restart_timer()

@@ -19,9 +19,11 @@ from quiesce.runtime.execution.branches import Branches, CycleEnded, Parked
 from quiesce.runtime.execution.containment import ExitIfForked
 from quiesce.runtime.execution.journal import Journal
 from quiesce.runtime.execution.services import NodeServices
+from quiesce.runtime.execution.shared_checks import FEW_WAITS, NEVER_CHECKED, SharedChecks
 from quiesce.runtime.execution.state import CycleState, Phase
 from quiesce.runtime.execution.throttle_waits import ThrottleWaits
 from quiesce.runtime.execution.variables import Variables
+from quiesce.storage.instances import arrivals
 from quiesce.storage.instances.claims import Claim
 from quiesce.storage.instances.cycles import Ending, Interrupt, Release
 from quiesce.storage.instances.mismatches import Mismatch
@@ -60,8 +62,8 @@ class Cycle:
         "_pause_ending", "_untracked_thread_saw_stopping", "aborts", "attempts", "before_attempt", "branches",
         "changed", "compensations", "definition", "fence", "has_deferred_step", "has_exited", "input",
         "instance", "is_handing_over", "is_suspect", "journal", "lacks_defaults", "mismatch", "nudges",
-        "pausing", "saw_stopping", "services", "started_at", "started_monotonic", "state", "step", "threads",
-        "threads_at_abandonment", "throttle_waits", "unfit_signals", "variables",
+        "pausing", "saw_stopping", "services", "shared_checks", "started_at", "started_monotonic",
+        "state", "step", "threads", "threads_at_abandonment", "throttle_waits", "unfit_signals", "variables",
     )  # fmt: skip
 
     def __init__(
@@ -92,6 +94,8 @@ class Cycle:
         self.changed = asyncio.Event()
         """Set whenever the runner may have something to decide."""
         self.branches = Branches(self.changed.set)
+        self.shared_checks: SharedChecks | None = None
+        """None until more than a few branches wait."""
         self.compensations: dict[str, Callable[[], Awaitable[object]]] = {}
         self.mismatch: Mismatch | None = None
         """Why the code cannot follow the instance's past. No further call begins once it is set."""
@@ -221,8 +225,30 @@ class Cycle:
         call_soon(self.services.loop, self._wake_branches, nudges)
 
     def _wake_branches(self, nudges: int | None) -> None:
-        self.branches.wake(nudges)
+        if nudges is not None and len(self.branches.parked) > FEW_WAITS:
+            self._check_together()
+        else:
+            self.branches.wake(nudges)
         self.changed.set()
+
+    def check_waits(self) -> None:
+        """Have every wait checked again."""
+        if len(self.branches.parked) > FEW_WAITS:
+            self._check_together()
+        else:
+            self.branches.wake()
+
+    def _check_together(self) -> None:
+        # A suspension that is being written misses nothing: the database calls it off, and all waits are then checked.
+        if self.is_running:
+            self.shared_checks = self.shared_checks or SharedChecks(self.branches, self._find_arrivals, self.now)
+            self.shared_checks.check_soon()
+
+    def _find_arrivals(self, families: list[str]) -> asyncio.Future[arrivals.Arrivals] | None:
+        try:
+            return self.queue(arrivals.find, families)
+        except (CycleEnded, DatabaseUnavailable):
+            return None
 
     def note_task(self, task: asyncio.Future[Any]) -> None:
         """The workflow has started a task. One that a step starts belongs to that step, and is no branch."""
@@ -280,12 +306,25 @@ class Cycle:
         the wait.
         """
         if nudges is None or nudges >= self.nudges:
-            timeout = None if bookmark.until is None else max((bookmark.until - self.now()) / 1e6, 0.001)
-            await self.branches.park(Parked(bookmark, nudges), timeout, woken)
+            await self._park(bookmark, nudges, woken)
         else:
             # After a failover the stored count may stay the lower one. If it is not, the next poll raises this again.
             self.nudges = nudges
         await self.wait_out_suspension()
+
+    def is_one_of_many_waits(self, record: Record) -> bool:
+        """Whether the record is an open wait among so many that a replay should begin it with `wait_unchecked`."""
+        return self.journal.open_waits > FEW_WAITS and not record.settled and self.journal.is_from_earlier_cycle(record)
+
+    async def wait_unchecked(self, bookmark: Bookmark) -> None:
+        """`wait`, after one check for all the branches that come to their waits together."""
+        self._check_together()
+        await self._park(bookmark, NEVER_CHECKED, None)
+        await self.wait_out_suspension()
+
+    async def _park(self, bookmark: Bookmark, nudges: int | None, woken: asyncio.Future[None] | None) -> None:
+        timeout = None if bookmark.until is None else max((bookmark.until - self.now()) / 1e6, 0.001)
+        await self.branches.park(Parked(bookmark, nudges), timeout, woken)
 
     async def stop_here(self) -> NoReturn:
         """Go no further on this branch, and let the others finish the steps that they have in flight."""

@@ -6,6 +6,7 @@ from quiesce.model.durations import Micros
 from quiesce.model.errors import LimitExceeded, UsageError
 from quiesce.model.names import check_name
 from quiesce.model.statuses import Kind, StepStatus
+from quiesce.runtime.execution.large_results import LargeResults
 from quiesce.storage.records.steps import Record
 
 MAX_STEPS = 50_000
@@ -30,12 +31,18 @@ class Journal:
         self.has_made_new_call = False
         """Whether this cycle has come to a call that had no record."""
         self.last_place = 0
+        self.size = 0
+        """The characters in the values that the workflow has been given, or will be."""
+        self.open_waits = 0
+        """How many waits for signals or children earlier cycles left."""
+        self.large_results: LargeResults | None = None
         self._placing = threading.Lock()
         self._steps = 0
         for record in records.values():
             self.note_written(record)
             self.last_place = max(self.last_place, record.recorded_at)
             self._steps += record.kind not in _UNCOUNTED
+            self.open_waits += record.status == StepStatus.WAITING and record.kind != Kind.SLEEP
         self._newest_at_start = self.last_written
         self._used: set[str] = set()
 
@@ -77,6 +84,7 @@ class Journal:
             self.last_written = record.name, record.recorded_at
         if record.status != StepStatus.WAITING:
             self.last_progress = max(self.last_progress, record.recorded_at)
+            self.size += len(record.value or "")
 
     @property
     def newest_at_start(self) -> str | None:

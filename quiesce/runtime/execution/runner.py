@@ -294,7 +294,7 @@ class CycleRunner:
                 cycle.state.mark_stored(ending)
             else:
                 cycle.state.call_off_suspension()
-                cycle.branches.wake()
+                cycle.check_waits()
         finally:
             cycle.branches.suspension_settled = None
             settled.set()

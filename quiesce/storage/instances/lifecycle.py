@@ -39,7 +39,7 @@ _FORGET_UNSUCCESSFUL = Statement(
     delete(step_rows).where(_its_steps, _s.status.not_in([StepStatus.SUCCEEDED.value, StepStatus.STARTED.value]))
 )
 _MAX_UNREAD_NAMES = 100
-_UNREAD = Statement(
+UNREAD = Statement(
     select(signals.c.name, func.count())
     .where(signals.c.instance == param("key"), signals.c.consumed_at.is_(None), signals.c.announced_at.is_not(None))
     .group_by(signals.c.name)
@@ -185,7 +185,7 @@ def read_failure(reader: Reader, key: str) -> Failure | None:
 
 def log_unread_signals(batch: Batch, instance: Instance) -> None:
     """Log the signals that no wait has consumed. Their senders were told only that they were stored."""
-    counts = batch.rows(_UNREAD, key=instance.key)
+    counts = batch.rows(UNREAD, key=instance.key)
     if counts:
         total = sum(count for _, count in counts)
         batch.log(instance, Event.SIGNALS_UNREAD, signals=dict(counts[:_MAX_UNREAD_NAMES]), total=total)

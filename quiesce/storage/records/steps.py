@@ -10,7 +10,7 @@ from quiesce.model.codec.plain import dumps, loads
 from quiesce.model.durations import Micros
 from quiesce.model.failures import Failure
 from quiesce.model.statuses import Event, Kind, StepStatus
-from quiesce.storage.backends.statements import Row, Statement, param
+from quiesce.storage.backends.statements import Row, Statement, among, param
 from quiesce.storage.records import streams
 from quiesce.storage.schema.instance import Fence, Instance
 from quiesce.storage.schema.tables import log, steps, variables
@@ -30,6 +30,10 @@ PRELOADED = (*_FIELDS, case((_is_small, _s.value)))
 """The fields of a `Record` up to its value, without the large results of steps."""
 RECORDS = Statement(select(*PRELOADED, _s.signal_check, _s.reply_to).where(_s.instance == param("key")))
 RECORD = Statement(select(*_FIELDS, _s.value).where(_s.instance == param("key"), _s.name == param("name")))
+_LARGE_SIZES = Statement(
+    select(_s.name, _s.size).where(_s.instance == param("key"), ~_is_small).order_by(_s.recorded_at)
+)
+_VALUES = Statement(select(_s.name, _s.value).where(_s.instance == param("key"), among(_s.name, "names")))
 _SET_SIGNAL_CHECK = Statement(
     update(steps).where(_s.instance == param("key"), _s.name == param("name")).values(signal_check=param("check"))
 )
@@ -236,10 +240,14 @@ def read_records(reader: Reader, key: str) -> dict[str, Record]:
     return {row[0]: Record(*row) for row in reader.rows(RECORDS, key=key)}
 
 
-def read_value(reader: Reader, key: str, name: str) -> str | None:
-    """The value of one record, whatever its size."""
-    found = reader.rows(RECORD, key=key, name=name)
-    return Record(*found[0]).value if found else None
+def read_large_sizes(reader: Reader, key: str) -> dict[str, int]:
+    """By name and oldest first, the size of each result that `read_records` leaves out."""
+    return dict(reader.rows(_LARGE_SIZES, key=key))
+
+
+def read_values(reader: Reader, key: str, names: Sequence[str]) -> dict[str, str]:
+    """The values of these records by name, whatever their size."""
+    return dict(reader.rows(_VALUES, key=key, names=list(names)))
 
 
 def read_variable(reader: Reader, key: str, name: str) -> str | None:

@@ -75,6 +75,8 @@ async def _collect(
 ) -> list[Any]:
     """Wait for the whole family, then give each child's result or its ChildFailed."""
     await _check_call(cycle, record, definitions, is_race=False)
+    if cycle.is_one_of_many_waits(record):
+        await cycle.wait_unchecked(_bookmark(cycle, record))
     while not record.settled:
         record, nudges = await cycle.write(joins.look, record, return_exceptions)
         if not record.settled:
@@ -135,6 +137,7 @@ async def _outcomes(cycle: Cycle, record: Record, definitions: Sequence[Definiti
         results = dict(enumerate(joined["results"] or ()))
     else:
         results = await cycle.services.store.read(joins.read_results, joined["family"], wait_out_outage=True)
+        cycle.journal.size += sum(len(text or "") for text in results.values())
     outcomes: dict[int, Any] = {
         int(ordinal): ChildFailed(record.name, *failure) for ordinal, failure in joined["failures"].items()
     }

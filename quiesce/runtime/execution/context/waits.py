@@ -87,6 +87,8 @@ async def _receive(
     has_rejected_signals = not record.settled and record.signal_check == SignalCheck.SET_ASIDE
     if has_rejected_signals:
         record = await _try_rejected_signals(cycle, record, names, codec)
+    elif cycle.is_one_of_many_waits(record):
+        await cycle.wait_unchecked(Bookmark(name, "signal", names, record.due_at))
     while not record.settled:
         open_wait = dataclasses.replace(record, value=dumps(names))
         record, nudges = await cycle.write(signals.look, open_wait, length, codec is not None)

@@ -16,9 +16,9 @@ from quiesce.runtime.execution.attempt import Attempt, Step, current_attempt
 from quiesce.runtime.execution.branches import CycleEnded
 from quiesce.runtime.execution.containment import ExitIfForked, must_propagate
 from quiesce.runtime.execution.cycle import Cycle
+from quiesce.runtime.execution.large_results import LargeResults
 from quiesce.runtime.execution.steps.generators import Encoded
 from quiesce.storage import step_transactions
-from quiesce.storage.records import steps
 from quiesce.storage.records.steps import Record
 from quiesce.storage.schema.instance import Fenced
 
@@ -46,15 +46,21 @@ async def recorded_result(cycle: Cycle, step: Step, record: Record) -> Any:
     """Rebuild the result of a step that has succeeded. A large one is read only now."""
     if step.codec is None:
         return None
-    text = record.value or await cycle.services.store.read(
-        steps.read_value, cycle.fence.key, step.name, wait_out_outage=True
-    )
+    text = record.value or await _read_large_result(cycle, step.name)
     if text is None:
         raise CycleEnded  # The record is gone, so this cycle has lost its instance.
     try:
         return step.codec.decode(text, step.result_label)
     except InvalidValue as error:
         await cycle.stop_for_mismatch(step.name, error)
+
+
+async def _read_large_result(cycle: Cycle, name: str) -> str | None:
+    journal = cycle.journal
+    journal.large_results = journal.large_results or LargeResults(cycle.services.store, cycle.fence.key)
+    text = await journal.large_results.take(name)
+    journal.size += len(text or "")
+    return text
 
 
 def fill_in_success(cycle: Cycle, step: Step, record: Record, value: Any) -> Any:
