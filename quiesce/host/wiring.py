@@ -93,6 +93,7 @@ def wire(config: NodeConfig, store: Store, resources: contextlib.ExitStack) -> W
         workflows=dumps([[served.workflow, served.version] for served in served_workflows]),
         schedules=dumps({name: schedule.fingerprint for name, schedule in schedules.declared.items()}),
         abandoned_threads=0,
+        max_cycles=settings.max_cycles,
     )
     signal = WritableQuiescenceSignal()
     registry = ExecutionCycleRegistry(signal)

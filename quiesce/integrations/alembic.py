@@ -9,10 +9,11 @@ _PREFIX = "quiesce_"
 _OWN = frozenset(
     _PREFIX + name
     for name in (
-        "actions", "alembic_version", "aliases", "asks", "audit", "fair_clocks", "fair_places", "follow_ups", "format",
-        "instances", "job_changes", "keys", "labels", "locks", "log", "mismatches", "nodes", "positions", "rates",
-        "receipts", "schedules", "scopes", "signals", "steps", "stops", "stored_schedules", "stream_attempts",
-        "stream_chunks", "streams", "throttle_waiters", "throttles", "ticks", "variables", "workflows",
+        "actions", "alembic_version", "aliases", "asks", "audit", "fair_clocks", "fair_places", "follow_ups",
+        "forgotten_steps", "format", "instances", "job_changes", "keys", "labels", "locks", "log", "mismatches",
+        "nodes", "positions", "rates", "receipts", "schedules", "scopes", "signals", "steps", "stops",
+        "stored_schedules", "stream_attempts", "stream_chunks", "streams", "throttle_waiters", "throttles", "ticks",
+        "variables", "workflows",
     )
 )  # fmt: skip
 

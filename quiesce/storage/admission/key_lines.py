@@ -21,6 +21,7 @@ from quiesce.storage.backends.statements import Row, Statement, among, param
 from quiesce.storage.schema.instance import Instance, id_of
 from quiesce.storage.schema.tables import follow_ups, instances, keys
 from quiesce.storage.transaction.batch import INSTANCE, Batch
+from quiesce.storage.transaction.reader import Reader
 
 _GAP = 2**20
 """Numbers left free for successors, so that none waits for a number that a caller's open transaction has taken."""
@@ -103,6 +104,11 @@ def read(batch: Batch, name: str) -> Line:
         if not any(place.instance in batch.instances for place in line.places):
             return line
     return _line(name, batch.rows(_PLACES, line=name))
+
+
+def look_at(reader: Reader, name: str) -> Line:
+    """`read`, outside a write."""
+    return _line(name, reader.rows(_PLACES, line=name))
 
 
 def read_ahead(batch: Batch, names: list[str]) -> None:

@@ -50,7 +50,8 @@ class NodeRow:
     outcome: str | None = None
     """JSON: its drain's outcome, for whoever forced it from another node."""
     abandoned_threads: int | None = None
-    """None for a node of release 1.0."""
+    """None for a node of release 1.0, as is `max_cycles`."""
+    max_cycles: int | None = None
     oldest_cycles: str | None = None
     """JSON: a few `ActiveCycle`s, so that a peer can say what this node is running."""
 

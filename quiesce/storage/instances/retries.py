@@ -13,7 +13,7 @@ from quiesce.model.statuses import Event, Kind, Status, StepStatus
 from quiesce.storage.admission import key_lines
 from quiesce.storage.backends.statements import Statement, among, param
 from quiesce.storage.instances import families, job_pauses, lifecycle, races
-from quiesce.storage.records import joins, steps, streams
+from quiesce.storage.records import forgotten_steps, joins, steps, streams
 from quiesce.storage.records.steps import Record
 from quiesce.storage.schema.instance import Fence, Instance
 from quiesce.storage.schema.tables import instances
@@ -108,6 +108,7 @@ def _retry_one(batch: Batch, instance: Instance, from_step: str | None) -> set[s
     # A failed wait for children is opened again rather than forgotten, so that it keeps its family.
     reopened = [record for record in kept if record.name in failed and record.kind in joins.KINDS]
     forgotten |= compensations | (failed - {record.name for record in reopened})
+    forgotten_steps.keep(batch, instance, [it.name for it in records if it.name in forgotten or it.name in failed])
     batch.run(_FORGET, key=instance.key, names=list(forgotten))
     for record in reopened:
         record.status, record.error = StepStatus.WAITING, None

@@ -10,18 +10,23 @@ from sqlalchemy import func, select
 from quiesce.model.codec.plain import loads
 from quiesce.model.durations import Micros
 from quiesce.storage.backends.statements import Statement, param
+from quiesce.storage.records.forgotten_steps import PREVIEW
 from quiesce.storage.schema import tables
 from quiesce.storage.transaction.reader import Reader
 
-PREVIEW = 4_000
-"""A stored value is read up to one character past this, which shows that there is more."""
-
-_s, _l, _v = tables.steps.c, tables.log.c, tables.variables.c
+_s, _l, _v, _f = tables.steps.c, tables.log.c, tables.variables.c, tables.forgotten_steps.c
 _STEPS = Statement(
-    select(_s.name, _s.kind, _s.status, _s.attempts, _s.execution, _s.started_at, _s.recorded_at, _s.due_at, _s.error)
-    .add_columns(func.substr(_s.value, 1, PREVIEW + 1).label("preview"))
+    select(_s.name, _s.kind, _s.status, _s.attempts, _s.execution, _s.started_at, _s.recorded_at, _s.error)
+    .add_columns(func.substr(_s.value, 1, PREVIEW + 1).label("preview"), _s.due_at)
     .where(_s.instance == param("key"), _s.recorded_at < param("before"))
     .order_by(_s.recorded_at.desc())
+    .limit(param("count")),
+    packed=True,
+)
+_FORGOTTEN = Statement(
+    select(_f.name, _f.kind, _f.status, _f.attempts, _f.execution, _f.started_at, _f.recorded_at, _f.error, _f.preview)
+    .where(_f.instance == param("key"), _f.created_at == param("created_at"), _f.recorded_at < param("before"))
+    .order_by(_f.recorded_at.desc())
     .limit(param("count")),
     packed=True,
 )
@@ -49,9 +54,11 @@ class Step(NamedTuple):
     execution: int
     started_at: Micros
     at: Micros
-    due_at: Micros | None
     error: str | None
     preview: str | None
+    due_at: Micros | None = None
+    is_forgotten: bool = False
+    """Whether it is only a copy of a record that a retry has forgotten."""
 
 
 class Logged(NamedTuple):
@@ -84,21 +91,24 @@ class History:
     earlier: Position | None
 
 
-def read(reader: Reader, key: str, limit: int, before: Position) -> History:
+def read(reader: Reader, key: str, limit: int, before: Position, created_at: Micros = 0) -> History:
     """The latest `limit` steps and log entries together, each list oldest first."""
     common = {"key": key, "count": limit + 1}
-    step_rows, log_rows = reader.gather(
-        (_STEPS, {**common, "before": before.step}), (_LOG, {**common, "before": before.entry})
+    step_rows, forgotten_rows, log_rows = reader.gather(
+        (_STEPS, {**common, "before": before.step}),
+        (_FORGOTTEN, {**common, "before": before.step, "created_at": created_at}),
+        (_LOG, {**common, "before": before.entry}),
     )
+    recorded = [Step(*row) for row in step_rows] + [Step(*row)._replace(is_forgotten=True) for row in forgotten_rows]
     kinds: list[list[Step | Logged]] = [
-        [Step(*row) for row in step_rows],
+        [*sorted(recorded, key=lambda it: it.at, reverse=True)],
         [Logged(number, event, at, execution, loads(text)) for number, event, at, execution, text in log_rows],
     ]
     latest = list(itertools.islice(heapq.merge(*kinds, key=lambda it: (it.execution, it.at), reverse=True), limit))
     steps = [it for it in reversed(latest) if isinstance(it, Step)]
     log = [it for it in reversed(latest) if isinstance(it, Logged)]
     earlier = Position(log[0].number if log else before.entry, steps[0].at if steps else before.step)
-    return History(steps, log, earlier if len(step_rows) + len(log_rows) > limit else None)
+    return History(steps, log, earlier if len(recorded) + len(log_rows) > limit else None)
 
 
 def variables(reader: Reader, key: str, limit: int) -> list[Variable]:

@@ -1,4 +1,4 @@
-"""Finding and deleting the keys, aliases and asks of instances that the retention of release 1.0 has deleted."""
+"""Finding and deleting the keys, aliases, asks and forgotten steps of instances that release 1.0 has deleted."""
 
 from sqlalchemy import Table, delete, select
 
@@ -39,4 +39,4 @@ class Leftovers:
         batch.run(self._delete, keys=keys)
 
 
-TABLES = [Leftovers(table) for table in (tables.keys, tables.aliases, tables.asks)]
+TABLES = [Leftovers(table) for table in (tables.keys, tables.aliases, tables.asks, tables.forgotten_steps)]

@@ -49,6 +49,7 @@ _DELETE_PARTS = [
     Statement(delete(table).where(among(table.c.instance, "keys")))
     for table in (
         tables.steps,
+        tables.forgotten_steps,
         tables.labels,
         tables.log,
         tables.variables,

@@ -145,6 +145,27 @@ class StepRow(Base, table=True):
     reply_to: str | None = _text()
 
 
+class ForgottenStepRow(Base, table=True):
+    """A record that a retry has forgotten, with the start of its value. `created_at` is its instance's."""
+
+    __tablename__ = "quiesce_forgotten_steps"
+    __table_args__ = _CLUSTERED
+
+    instance: str = _key()
+    created_at: int = _bigint(primary_key=True)
+    retry: int = _bigint(primary_key=True)
+    """The number of the last log entry before the retry."""
+    name: str = _key()
+    kind: str = _text()
+    status: str = _text()
+    attempts: int
+    execution: int = _bigint()
+    started_at: int = _bigint()
+    recorded_at: int = _bigint()
+    error: str | None = _text()
+    preview: str | None = _text()
+
+
 class VariableRow(Base, table=True):
     __tablename__ = "quiesce_variables"
     __table_args__ = _CLUSTERED
@@ -425,6 +446,7 @@ class NodeRow(Base, table=True):
     outcome: str | None = _text()
     force_request: str | None = _text()
     abandoned_threads: int | None
+    max_cycles: int | None
     oldest_cycles: str | None = _text()
 
 
@@ -651,6 +673,7 @@ class FormatRow(Base, table=True):
 metadata = Base.metadata
 instances = InstanceRow.__table__
 steps = StepRow.__table__
+forgotten_steps = ForgottenStepRow.__table__
 variables = VariableRow.__table__
 labels = LabelRow.__table__
 streams = StreamRow.__table__

@@ -39,6 +39,8 @@ def upgrade() -> None:
     op.add_column("quiesce_signals", sa.Column("sent_at", sa.BigInteger(), nullable=True))
     op.add_column("quiesce_nodes", sa.Column("abandoned_threads", sa.Integer(), nullable=True))
     op.add_column("quiesce_nodes", sa.Column("oldest_cycles", _TEXT, nullable=True))
+    op.add_column("quiesce_nodes", sa.Column("max_cycles", sa.Integer(), nullable=True))
+    _add_forgotten_steps()
     _add_mismatches()
     _add_keys()
     _add_asks()
@@ -121,6 +123,26 @@ def _add_streams() -> None:
         sqlite_with_rowid=False,
     )
     op.add_column("quiesce_instances", sa.Column("has_streams", sa.Boolean(), nullable=True))
+
+
+def _add_forgotten_steps() -> None:
+    op.create_table(
+        "quiesce_forgotten_steps",
+        sa.Column("instance", _TEXT, nullable=False),
+        sa.Column("created_at", sa.BigInteger(), nullable=False, autoincrement=False),
+        sa.Column("retry", sa.BigInteger(), nullable=False, autoincrement=False),
+        sa.Column("name", _TEXT, nullable=False),
+        sa.Column("kind", _TEXT, nullable=False),
+        sa.Column("status", _TEXT, nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("execution", sa.BigInteger(), nullable=False),
+        sa.Column("started_at", sa.BigInteger(), nullable=False),
+        sa.Column("recorded_at", sa.BigInteger(), nullable=False),
+        sa.Column("error", _TEXT, nullable=True),
+        sa.Column("preview", _TEXT, nullable=True),
+        sa.PrimaryKeyConstraint("instance", "created_at", "retry", "name"),
+        sqlite_with_rowid=False,
+    )
 
 
 def _add_mismatches() -> None:

@@ -1,0 +1,68 @@
+"""Adds to a cause what takes a query of its own: who asked for it, and which instances are in the way."""
+
+from dataclasses import replace
+
+from quiesce.admin.dashboard.causes import Cause
+from quiesce.model.codec.plain import loads
+from quiesce.model.statuses import Audit, Event, Hold
+from quiesce.storage.reports import obstacles
+from quiesce.storage.schema.instance import Instance
+from quiesce.storage.transaction.reader import Reader
+
+
+def with_details(reader: Reader, row: Instance, causes: list[Cause]) -> list[Cause]:
+    return [_detailed(reader, row, cause) for cause in causes]
+
+
+def _detailed(reader: Reader, row: Instance, cause: Cause) -> Cause:
+    match cause.kind:
+        case "paused" | "paused-with-children" | "pausing":
+            return replace(cause, request=_request(reader, Audit.INSTANCE_PAUSE, row))
+        case "job-paused" | "job-pausing" if row.parent:
+            return _with_root(reader, row, cause)
+        case "cancelled":
+            return _with_canceller(reader, row, cause)
+        case "workflow-paused":
+            return replace(cause, request=obstacles.find_request(reader, Audit.WORKFLOW_PAUSE, row.workflow))
+        case "key":
+            return replace(cause, instances=obstacles.first_with_key(reader, row))
+        case "queued" | "slots":
+            return replace(cause, ahead=obstacles.count_ahead(reader, row))
+        case "idle":
+            return _with_schedule(reader, row)
+        case Hold.CONCURRENCY:
+            return replace(cause, instances=obstacles.running_under_limit(reader, row))
+        case Hold.RATE:
+            return replace(cause, until=obstacles.rate_opens_at(reader, row))
+        case Hold.ORDER:
+            return replace(cause, instances=obstacles.first_in_order(reader, row))
+        case Hold.CODE:
+            payload = obstacles.latest_payload(reader, row, Event.CODE_MISMATCH)
+            return replace(cause, text=f"{payload['errorType']}: {payload['message']}" if payload else None)
+    return cause
+
+
+def _request(reader: Reader, event: Audit, row: Instance) -> obstacles.Request | None:
+    # An earlier entry is about an earlier instance with this id.
+    return obstacles.find_request(reader, event, row.id, since=row.created_at)
+
+
+def _with_root(reader: Reader, row: Instance, cause: Cause) -> Cause:
+    root = obstacles.root_of_pause(reader, row)
+    if root is None:
+        return cause
+    return replace(cause, instances=[root.id], request=_request(reader, Audit.INSTANCE_PAUSE, root))
+
+
+def _with_canceller(reader: Reader, row: Instance, cause: Cause) -> Cause:
+    request, retry = (_request(reader, event, row) for event in (Audit.INSTANCE_CANCEL, Audit.INSTANCE_RETRY))
+    # After a retry, it may have been cancelled with its parent, which has no entry of its own.
+    return cause if request and retry and retry.at > request.at else replace(cause, request=request)
+
+
+def _with_schedule(reader: Reader, row: Instance) -> Cause:
+    found = obstacles.find_schedule(reader, loads(row.firing)["schedule"])
+    if found is None:
+        return Cause("unscheduled")
+    is_paused, next_at = found
+    return Cause("schedule-paused") if is_paused else Cause("idle", until=next_at)
