@@ -18,6 +18,7 @@ from benchmarks.distance import delayed
 from benchmarks.figures import number
 from benchmarks.paths import PATHS
 from tests.support.postgres import PostgresServer
+from tests.support.release import ROOT, checked_out
 
 PARTS = (
     "speed",
@@ -61,7 +62,7 @@ class Run:
             far = stack.enter_context(delayed(port, 0.002)) if setup == "postgres+2ms" else port
             yield url.replace(f":{port}/", f":{far}/")
 
-    def _measure(self, setup, label, function, *args, processes=1, folder=release.ROOT):
+    def _measure(self, setup, label, function, *args, processes=1, folder=ROOT):
         """The figures of several processes are added up. They import the `quiesce` that is in `folder`."""
         click.echo(f"{setup:13} {label:12} ", nl=False, err=True)
         with self._empty_database(setup) as url:
@@ -88,10 +89,10 @@ class Run:
         self._measure(setup, "client", "speed.across_processes")
 
     def release(self, setup):
-        with release.checked_out() as folder:
+        with checked_out() as folder:
             for _ in self._rounds:
                 for path in self._paths:
-                    self._compare(setup, path, {release.TODAY: release.ROOT, release.RELEASE: folder})
+                    self._compare(setup, path, {release.TODAY: ROOT, release.RELEASE: folder})
 
     def _compare(self, setup, path, folders):
         with contextlib.ExitStack() as stack:
@@ -164,11 +165,11 @@ class Run:
             self._measure(setup, "labels", "labels.measure", small, self._size)
 
     def migration(self, setup):
-        with release.checked_out() as folder:
-            self._measure(setup, "migration", "migration.measure", str(release.ROOT), self._size, False, folder=folder)
+        with checked_out() as folder:
+            self._measure(setup, "migration", "migration.measure", str(ROOT), self._size, False, folder=folder)
             if setup == "postgres":
                 # The time depends on the report here, and not on the size.
-                self._measure(setup, "with report", "migration.measure", str(release.ROOT), 1_000, True, folder=folder)
+                self._measure(setup, "with report", "migration.measure", str(ROOT), 1_000, True, folder=folder)
 
     def memory(self, setup):
         self._measure(setup, "memory", "growth.memory", self._size)
