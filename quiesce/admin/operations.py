@@ -1,19 +1,17 @@
 """Everything that an operator can do. Routes, the command line and the dashboard all call these operations."""
 
 import asyncio
-from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from quiesce.admin import requests
+from quiesce.admin import bulk, requests
 from quiesce.admin.schedules import ScheduleOperations
 from quiesce.admin.status import refresh
 from quiesce.model.codec.plain import loads
-from quiesce.model.errors import NotFound, UsageError
+from quiesce.model.errors import NotFound
 from quiesce.model.filters import InstanceFilter
 from quiesce.model.names import check_id, check_name, new_id, suggestion
 from quiesce.model.policies import Debounce
 from quiesce.model.signal import Signal
-from quiesce.model.statuses import TERMINAL, Status
 from quiesce.model.views import (
     Accepted,
     Affected,
@@ -29,24 +27,21 @@ from quiesce.model.views import (
     VariableInfo,
     WorkflowInfo,
 )
-from quiesce.runtime.client import forking, jobs
+from quiesce.runtime.client import forking
 from quiesce.runtime.client.gateway import Gateway
 from quiesce.runtime.client.handle import Handle
 from quiesce.runtime.client.watcher import Watcher
 from quiesce.storage.cluster import control, nodes
-from quiesce.storage.instances import repairs, retries
+from quiesce.storage.instances import repairs
 from quiesce.storage.instances.forks import Fork
-from quiesce.storage.reports import deletion, listing, overview, search, throttles
+from quiesce.storage.reports import listing, overview, throttles
 from quiesce.storage.reports.awaited_variables import Awaited
-from quiesce.storage.transaction.batch import Batch
 from quiesce.storage.transaction.reader import Reader
 from quiesce.web.event_stream import EventStream
 
 Found = TypeVar("Found")
-BulkRepair = Callable[[Batch, Sequence[str], repairs.Request], list[str]]
 
 SOURCE = "admin"
-_BULK_BATCH = 200
 
 
 class Operations(ScheduleOperations):
@@ -154,50 +149,41 @@ class Operations(ScheduleOperations):
         return Accepted(id=fork.id, status=status)
 
     async def delete(self, id: str, request: requests.Reasoned) -> Affected:
-        return _affected(await self._gateway.delete(id, repairs.Request(self._by, request.reason)))
+        return bulk.affected(await self._gateway.delete(id, repairs.Request(self._by, request.reason)), {})
 
     async def delete_all(self, request: requests.BulkDelete) -> Affected:
-        repair = repairs.Request(self._by, request.reason)
-        return await self._in_bulk(deletion.delete_all, request, set(TERMINAL), repair)
+        return await self._repair_matches(bulk.DELETE, request, repairs.Request(self._by, request.reason))
 
     async def cancel_all(self, request: requests.BulkCancel) -> Affected:
         repair = repairs.Request(self._by, request.reason, request.force)
-        return await self._in_bulk(repairs.cancel_all, request, set(Status) - TERMINAL, repair)
+        return await self._repair_matches(bulk.CANCEL, request, repair)
 
     async def retry_all(self, request: requests.BulkRetry) -> Affected:
         repair = repairs.Request(self._by, request.reason, from_step=request.from_step)
-        return await self._in_bulk(repairs.retry_all, request, set(retries.RETRYABLE), repair)
+        return await self._repair_matches(bulk.RETRY, request, repair)
 
     async def pause_all(self, request: requests.BulkPause) -> Affected:
         repair = repairs.Request(self._by, request.reason, children=request.children)
-        affected = await self._in_bulk(repairs.pause_all, request, set(Status) - TERMINAL, repair)
-        await self._refresh_own_node()
-        return affected
+        return await self._repair_matches(bulk.PAUSE, request, repair)
 
     async def resume_all(self, request: requests.BulkResume) -> Affected:
-        repair = repairs.Request(self._by, request.reason)
-        return await self._in_bulk(repairs.resume_all, request, set(Status) - TERMINAL, repair)
+        return await self._repair_matches(bulk.RESUME, request, repairs.Request(self._by, request.reason))
 
-    async def _in_bulk(
-        self,
-        operation: BulkRepair,
-        wanted: InstanceFilter,
-        applicable: set[Status],
-        repair: repairs.Request,
-    ) -> Affected:
-        if all(getattr(wanted, name) in (None, []) for name in InstanceFilter.model_fields):
-            raise UsageError("give a filter, such as status or workflow: without one this would reach every instance")
+    async def _repair_matches(self, action: bulk.Action, wanted: InstanceFilter, repair: repairs.Request) -> Affected:
+        bulk.require_filter(wanted)
         self._gateway.check_database()
-        statuses = applicable.intersection(wanted.status or Status)
-        wanted = wanted.model_copy(update={"status": sorted(statuses)})
-        # Oldest first, so that retried instances run in the order accepted, and parents are deleted before children.
-        keys = await self._store.read(_all_keys, wanted) if statuses else []
-        changed: list[str] = []
-        for start in range(0, len(keys), _BULK_BATCH):
-            part = keys[start : start + _BULK_BATCH]
-            changed += await self._store.write(_repair_if_status_matches, statuses, operation, part, repair, locks=part)
-            await jobs.reach_members_of_any(self._store, part)
-        return _affected(changed)
+        statuses = action.statuses_in(wanted)
+        keys = await self._store.read(bulk.all_keys, bulk.with_statuses(wanted, statuses)) if statuses else []
+        return bulk.affected(*await self.repair_found(action, wanted, keys, repair))
+
+    async def repair_found(
+        self, action: bulk.Action, wanted: InstanceFilter, keys: list[str], repair: repairs.Request
+    ) -> repairs.Repaired:
+        """Repair instances that the filter has found, in the order of `keys`."""
+        repaired = await bulk.apply(self._store, action, action.statuses_in(wanted), keys, repair)
+        if action is bulk.PAUSE:
+            await self._refresh_own_node()
+        return repaired
 
     async def throttles(self, page: requests.Paging) -> Page[ThrottleInfo]:
         if page.cursor:
@@ -218,25 +204,6 @@ class Operations(ScheduleOperations):
     async def _refresh_own_node(self) -> None:
         if self._node is not None:
             await refresh(self._node)
-
-
-def _affected(ids: list[str]) -> Affected:
-    return Affected(count=len(ids), ids=ids[: requests.MAX_LIMIT])
-
-
-def _repair_if_status_matches(
-    batch: Batch, statuses: set[Status], operation: BulkRepair, keys: list[str], repair: repairs.Request
-) -> list[str]:
-    """Repair the instances that still have one of `statuses`. They may have changed since the filter found them."""
-    return operation(batch, [instance.key for instance in batch.lock(keys) if instance.status in statuses], repair)
-
-
-def _all_keys(reader: Reader, wanted: InstanceFilter) -> list[str]:
-    keys, cursor = search.find_keys(reader, wanted, requests.MAX_LIMIT, None)
-    while cursor is not None:
-        more, cursor = search.find_keys(reader, wanted, requests.MAX_LIMIT, cursor)
-        keys += more
-    return keys[::-1]
 
 
 def _read_workflows(reader: Reader) -> list[WorkflowInfo]:

@@ -28,15 +28,18 @@ from quiesce.model.errors import UsageError
 from quiesce.model.filters import InstanceFilter
 from quiesce.model.labels import parse_label
 from quiesce.model.names import counted, suggestion
+from quiesce.model.skips import Skip
 from quiesce.model.statuses import TERMINAL, Hold, Status
-from quiesce.model.views import InstanceInfo, Page
+from quiesce.model.views import Affected, InstanceInfo, Page
 
 _filter_flags = together(
+    click.option("--search", "-q", "q", metavar="TEXT", help="Any part of the id, or the key or a label's value."),
     click.option("--status", multiple=True, metavar="STATUS", help=f"{', '.join(Status)}. Repeatable."),
     click.option("--workflow", metavar="NAME", help="Only instances of this workflow."),
     click.option("--label", multiple=True, metavar="NAME:VALUE", help="Only those with this label. Repeatable."),
     click.option("--schedule", metavar="NAME", help="Only those that this schedule fired."),
     click.option("--held-by", metavar="HOLD", help=f"Only those held back by one of: {', '.join(Hold)}."),
+    click.option("--error", metavar="ERROR", help="Only those with this type of error, or this 'Type: message'."),
     click.option("--parent", metavar="ID", help="Only children of this instance."),
     click.option("--since", metavar="TIME", help="Created since: a date, a time (UTC), or 2h for two hours ago."),
     click.option("--until", metavar="TIME", help="Created up to this time."),
@@ -233,7 +236,7 @@ async def cancel(operations: Operations, output: Output, instance: str | None, *
     """Cancel one instance, or all that match a filter."""
     if instance is None:
         affected = await operations.cancel_all(parse_request(requests.BulkCancel, flags))
-        output.answer(affected, f"Cancelled {counted(affected.count, 'instance')}.")
+        _print_affected(output, "Cancelled", affected)
     else:
         _print_status(output, await operations.cancel(instance, parse_request(requests.Cancel, _without_filter(flags))))
 
@@ -250,7 +253,7 @@ async def retry(operations: Operations, output: Output, instance: str | None, **
     """Run a faulted or cancelled instance again, or all that match a filter."""
     if instance is None:
         affected = await operations.retry_all(parse_request(requests.BulkRetry, flags))
-        output.answer(affected, f"Retried {counted(affected.count, 'instance')}.")
+        _print_affected(output, "Retried", affected)
     else:
         _print_status(output, await operations.retry(instance, parse_request(requests.Retry, _without_filter(flags))))
 
@@ -267,7 +270,7 @@ async def pause(operations: Operations, output: Output, instance: str | None, **
     """Hold one instance at its next step boundary, or all that match a filter."""
     if instance is None:
         affected = await operations.pause_all(parse_request(requests.BulkPause, flags))
-        output.answer(affected, f"Paused {counted(affected.count, 'instance')}.")
+        _print_affected(output, "Paused", affected)
         return
     request = parse_request(requests.PauseInstance, _without_filter(flags))
     paused = await operations.pause_instance(instance, request)
@@ -290,7 +293,7 @@ async def resume(operations: Operations, output: Output, instance: str | None, *
     """
     if instance is None:
         affected = await operations.resume_all(parse_request(requests.BulkResume, flags))
-        output.answer(affected, f"Resumed {counted(affected.count, 'instance')}.")
+        _print_affected(output, "Resumed", affected)
     else:
         request = parse_request(requests.Reasoned, _without_filter(flags))
         _print_status(output, await operations.resume_instance(instance, request))
@@ -335,13 +338,18 @@ async def delete(operations: Operations, output: Output, instance: str | None, *
         affected = await operations.delete_all(parse_request(requests.BulkDelete, flags))
     else:
         affected = await operations.delete(instance, parse_request(requests.Reasoned, _without_filter(flags)))
-    output.answer(affected, f"Deleted {counted(affected.count, 'instance')}.")
+    _print_affected(output, "Deleted", affected)
 
 
 def _without_filter(flags: Mapping[str, Any]) -> dict[str, Any]:
     if any(flags.get(name) not in (None, ()) for name in InstanceFilter.model_fields):
         raise UsageError("give an instance's id or a filter, not both")
     return {name: value for name, value in flags.items() if name not in InstanceFilter.model_fields}
+
+
+def _print_affected(output: Output, done: str, affected: Affected) -> None:
+    skips = (f" Skipped {count:,}: {Skip(reason).words}." for reason, count in affected.skipped.items())
+    output.answer(affected, f"{done} {counted(affected.count, 'instance')}.{''.join(skips)}")
 
 
 def _print_status(output: Output, instance: InstanceInfo, remark: str = "") -> None:

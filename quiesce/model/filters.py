@@ -9,8 +9,9 @@ from typing import Annotated, Any, TypedDict
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, ValidationInfo, WithJsonSchema
 
 from quiesce.model.durations import seconds
+from quiesce.model.error_groups import group_of
 from quiesce.model.labels import MAX_LABELS, parse_label
-from quiesce.model.names import MAX_NAME, check_name
+from quiesce.model.names import MAX_NAME, check_name, printable
 from quiesce.model.statuses import Hold, Status
 from quiesce.model.views import View
 
@@ -27,6 +28,11 @@ _SPELLED_DATE = re.compile(
     r"(?:(?P<day>\d\d?)[ -](?P<month>[A-Z]{3,})|(?P<month_first>[A-Z]{3,}) (?P<day_second>\d\d?))"
     r",?[ -](?P<year>\d{4})"
 )
+# Pasted text brings spaces and invisible marks along, and a shortened id begins with an ellipsis.
+_PADDING = r"\s\u200b-\u200f\u202a-\u202e\u2060\ufeff"
+_SEARCH_TEXT = re.compile(rf"[{_PADDING}…]*+(.*[^{_PADDING}])", re.DOTALL)
+_LONGEST_SEARCH = 2 * MAX_NAME + 1
+"""That of a label, as `name:value`."""
 
 
 def _statuses(value: Any) -> list[Status]:
@@ -51,9 +57,9 @@ def _moment(value: Any, info: ValidationInfo) -> datetime | None:
     now: datetime = info.context or datetime.now(UTC)
     if isinstance(value, timedelta):
         return now - timedelta(seconds=seconds(value))
-    text = str(value).strip().strip("\"'").upper()
+    text = _plain(value)
     with contextlib.suppress(ValueError):
-        found = _DATE_AND_TIME.fullmatch(_SPELLED_DATE.sub(_in_digits, text))
+        found = _date_and_time(text)
         if found:
             return _read_date_and_time(found)
         if text == "NOW":
@@ -64,6 +70,14 @@ def _moment(value: Any, info: ValidationInfo) -> datetime | None:
     if re.match(r"\d\d?[-/.]\d\d?[-/.]\d", text):
         raise ValueError(f"{value!r:.60} may have the day or the month first; write the year first, as in 2026-12-25")
     raise ValueError(f"{value!r:.60} is not a time; write 2026-12-25, 2026-12-25T09:00:00Z, or 2h for two hours ago")
+
+
+def _plain(value: Any) -> str:
+    return str(value).strip().strip("\"'").upper()
+
+
+def _date_and_time(text: str) -> re.Match[str] | None:
+    return _DATE_AND_TIME.fullmatch(_SPELLED_DATE.sub(_in_digits, text))
 
 
 def _since_1970(moment: datetime) -> datetime:
@@ -105,6 +119,34 @@ def _hold(value: Any) -> Hold | None:
         if hold.replace("_", "") == re.sub("[-_]", "", str(value).strip().lower()):
             return hold
     raise ValueError(f"{value!r:.60} is not one of {', '.join(Hold)}")
+
+
+def _search_text(typed: str) -> str:
+    found = _SEARCH_TEXT.match(typed)
+    if not found:
+        raise ValueError("it is blank; give a part of an id, a key or a label's value")
+    text = found[1]
+    if len(text) > _LONGEST_SEARCH:
+        raise ValueError(f"it has {len(text):,} characters; no id, key or label has over {_LONGEST_SEARCH}")
+    if printable(text) != text:
+        raise ValueError(f"{text!a:.60} has a line break or another control character; search for one thing at a time")
+    return text
+
+
+def _error_group(typed: str) -> str:
+    group = group_of(typed)
+    if not group:
+        raise ValueError("it is blank; give an error's type, or its type and message, such as 'KeyError: price'")
+    return group
+
+
+def last_instant_if_date(text: str) -> str:
+    """Turn a date without a time into the end of that day. Any other text stays as it is."""
+    with contextlib.suppress(ValueError):
+        found = _date_and_time(_plain(text))
+        if found and not found["time"]:
+            return f"{_read_date_and_time(found).date()} 23:59:59.999999"
+    return text
 
 
 def _stripped(value: Any) -> Any:
@@ -152,6 +194,12 @@ class InstanceFilter(View):
     held_by: HoldName = Field(None, description="What holds them back now.")
     ended_since: Moment = Field(None, description="Ended at or after this time, or this long ago.")
     ended_until: Moment = Field(None, description="Ended at or before this time, or this long ago.")
+    q: Annotated[str, AfterValidator(_search_text)] | None = Field(
+        None, description="Any part of their id, or their key or a label's value, in any letter case."
+    )
+    error: Annotated[str, AfterValidator(_error_group)] | None = Field(
+        None, description="Their error's type, or `Type: message`, in which numbers and ids may differ."
+    )
 
 
 Time = datetime | timedelta | str
@@ -172,3 +220,5 @@ class Filters(TypedDict, total=False):
     ended_until: Time | None
     ever_interrupted: bool | None
     stopped_by: str | None
+    q: str | None
+    error: str | None

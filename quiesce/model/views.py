@@ -433,9 +433,13 @@ class Forced(View):
 class Affected(View):
     """The instances that a bulk repair changed, or a deletion removed."""
 
+    model_config = ConfigDict(json_schema_serialization_defaults_required=False)
+
     count: int
     ids: list[str]
     """The first 1,000."""
+    skipped: dict[str, int] = Field(default_factory=dict, exclude_if=lambda reasons: not reasons)
+    """How many matches were left as they were, by a code for the reason. JSON has it only if there are any."""
 
 
 class LogLevelInfo(View):

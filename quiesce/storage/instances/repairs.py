@@ -3,12 +3,14 @@
 A repair of one instance returns True if it may have left a change for the members of a job: see `job_pauses`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import select
 
 from quiesce.model.errors import Conflict, InstanceEnded, NotFound
+from quiesce.model.skips import Skip
 from quiesce.model.statuses import TERMINAL, Audit, Event, Hold, Status
 from quiesce.storage.admission import debounces
 from quiesce.storage.backends.statements import Statement, param
@@ -35,6 +37,18 @@ class Request:
     children: bool = False
 
 
+class Repaired(NamedTuple):
+    """The ids of the instances that a bulk repair changed, and by id why it skipped the others."""
+
+    ids: list[str]
+    skipped: dict[str, Skip]
+
+
+def _repair_each(instances: list[Instance], repair: Callable[[Instance], Skip | None]) -> Repaired:
+    outcomes = {instance.id: repair(instance) for instance in instances}
+    return Repaired([id for id, skip in outcomes.items() if not skip], {id: it for id, it in outcomes.items() if it})
+
+
 def reaches_others(reader: Reader, key: str) -> bool:
     """Whether a repair may lock further instances. It must then be an exclusive write, or it could deadlock."""
     return any(reader.gather((_ANY_CHILD, {"key": key}), (_IS_TIED, {"key": key})))
@@ -48,12 +62,18 @@ def cancel(batch: Batch, key: str, request: Request) -> bool:
     return was_root
 
 
-def cancel_all(batch: Batch, keys: Sequence[str], request: Request) -> list[str]:
-    """Cancel the instances, and return the ids of those that this changed."""
-    ids = [instance.id for instance in batch.lock(keys) if lifecycle.cancel(batch, instance, request.force)]
-    if ids:
-        batch.audit(Audit.INSTANCE_CANCEL, request.by, ids=ids, reason=request.reason, force=request.force)
-    return ids
+def cancel_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
+    def cancel_one(instance: Instance) -> Skip | None:
+        if lifecycle.cancel(batch, instance, request.force):
+            return None
+        if instance.status in TERMINAL:
+            return Skip.ENDED
+        return Skip.IDLE if lifecycle.is_between_firings(instance) else Skip.COMPENSATING
+
+    repaired = _repair_each(batch.lock(keys), cancel_one)
+    if repaired.ids:
+        batch.audit(Audit.INSTANCE_CANCEL, request.by, ids=repaired.ids, reason=request.reason, force=request.force)
+    return repaired
 
 
 def retry(batch: Batch, key: str, request: Request) -> None:
@@ -62,18 +82,20 @@ def retry(batch: Batch, key: str, request: Request) -> None:
     batch.audit(Audit.INSTANCE_RETRY, request.by, id=instance.id, reason=request.reason, fromStep=request.from_step)
 
 
-def retry_all(batch: Batch, keys: Sequence[str], request: Request) -> list[str]:
-    """Retry the instances that can be retried, and return their ids."""
-    ids = []
-    for instance in batch.lock(keys):
+def retry_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
+    def retry_one(instance: Instance) -> Skip | None:
         try:
             retries.retry(batch, instance, request.from_step)
-        except (Conflict, NotFound):
-            continue
-        ids.append(instance.id)
-    if ids:
-        batch.audit(Audit.INSTANCE_RETRY, request.by, ids=ids, reason=request.reason, fromStep=request.from_step)
-    return ids
+        except (Conflict, NotFound) as refusal:
+            return Skip(refusal.code)
+        return None
+
+    repaired = _repair_each(batch.lock(keys), retry_one)
+    if repaired.ids:
+        batch.audit(
+            Audit.INSTANCE_RETRY, request.by, ids=repaired.ids, reason=request.reason, fromStep=request.from_step
+        )
+    return repaired
 
 
 def pause(batch: Batch, key: str, request: Request) -> bool:
@@ -88,12 +110,16 @@ def pause(batch: Batch, key: str, request: Request) -> bool:
     return request.children
 
 
-def pause_all(batch: Batch, keys: Sequence[str], request: Request) -> list[str]:
-    """Pause instances that have not ended, and return the ids of those that this changed."""
-    ids = [instance.id for instance in batch.lock(keys) if _pause(batch, instance, request.children)]
-    if ids:
-        batch.audit(Audit.INSTANCE_PAUSE, request.by, ids=ids, reason=request.reason, children=request.children)
-    return ids
+def pause_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
+    """Pause instances that have not ended."""
+    repaired = _repair_each(
+        batch.lock(keys), lambda it: None if _pause(batch, it, request.children) else Skip.ALREADY_PAUSED
+    )
+    if repaired.ids:
+        batch.audit(
+            Audit.INSTANCE_PAUSE, request.by, ids=repaired.ids, reason=request.reason, children=request.children
+        )
+    return repaired
 
 
 def _pause(batch: Batch, instance: Instance, children: bool) -> bool:
@@ -127,12 +153,12 @@ def resume(batch: Batch, key: str, request: Request) -> bool:
     return has_members
 
 
-def resume_all(batch: Batch, keys: Sequence[str], request: Request) -> list[str]:
-    """Resume instances that have not ended, and return the ids of those that this changed."""
-    ids = [instance.id for instance in batch.lock(keys) if _resume(batch, instance)]
-    if ids:
-        batch.audit(Audit.INSTANCE_RESUME, request.by, ids=ids, reason=request.reason)
-    return ids
+def resume_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
+    """Resume instances that have not ended."""
+    repaired = _repair_each(batch.lock(keys), lambda it: None if _resume(batch, it) else Skip.NOT_PAUSED)
+    if repaired.ids:
+        batch.audit(Audit.INSTANCE_RESUME, request.by, ids=repaired.ids, reason=request.reason)
+    return repaired
 
 
 def _resume(batch: Batch, instance: Instance) -> bool:

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from sqlalchemy import select
 
 from quiesce.model.errors import Conflict
+from quiesce.model.skips import Skip
 from quiesce.model.statuses import TERMINAL, Audit, Status
 from quiesce.storage.backends.statements import Statement, among
 from quiesce.storage.instances import families
-from quiesce.storage.instances.repairs import Request
+from quiesce.storage.instances.repairs import Repaired, Request
 from quiesce.storage.reports import retention
 from quiesce.storage.schema.instance import Instance
 from quiesce.storage.schema.tables import instances
@@ -38,13 +39,13 @@ def delete_one(batch: Batch, key: str, request: Request) -> list[str]:
     return ids
 
 
-def delete_all(batch: Batch, keys: Sequence[str], request: Request) -> list[str]:
-    """Delete those of the instances that `delete_one` would, and return their ids with those of their descendants."""
-    roots = [it for it in batch.lock(keys) if it.status in TERMINAL and _parent_that_needs(batch, it) is None]
-    ids = _delete_with_descendants(batch, roots)
+def delete_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
+    """Delete those of the instances that `delete_one` would. The ids include those of their descendants."""
+    ended = [it for it in batch.lock(keys) if it.status in TERMINAL]
+    ids = _delete_with_descendants(batch, [it for it in ended if _parent_that_needs(batch, it) is None])
     if ids:
         batch.audit(Audit.INSTANCE_DELETE, request.by, ids=ids, reason=request.reason)
-    return ids
+    return Repaired(ids, dict.fromkeys({it.id for it in ended}.difference(ids), Skip.NEEDED_BY_PARENT))
 
 
 def _parent_that_needs(batch: Batch, child: Instance) -> Instance | None:

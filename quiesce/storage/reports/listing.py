@@ -126,6 +126,11 @@ def require(reader: Reader, key: str) -> None:
 
 def find_instances(reader: Reader, wanted: InstanceFilter, limit: int, cursor: str | None) -> Page[InstanceSummary]:
     keys, next_cursor = search.find_keys(reader, wanted, limit, cursor)
+    return Page[InstanceSummary](items=summarise(reader, keys), next_cursor=next_cursor)
+
+
+def summarise(reader: Reader, keys: list[str]) -> list[InstanceSummary]:
+    """Those of the instances that exist, in the order of `keys`."""
     found, counts = _read_with_labels(reader, summaries.OF_KEYS, child_counts.UP_TO_SMALL, keys)
     progress: dict[str, dict[str, int] | None] = {
         key: {"done": ended, "total": total} for key, ended, total in counts if 0 < total <= child_counts.SMALL
@@ -136,8 +141,7 @@ def find_instances(reader: Reader, wanted: InstanceFilter, limit: int, cursor: s
     if large:
         children = child_counts.by_parent(reader.rows(child_counts.BY_STATUS, keys=large[:_LARGE_PARENTS_COUNTED]))
         progress |= {key: child_counts.progress_of(by_status) for key, by_status in children.items()}
-    items = [InstanceSummary(**summaries.fields_of(*parts, progress.get(key))) for key, parts in found.items()]
-    return Page[InstanceSummary](items=items, next_cursor=next_cursor)
+    return [InstanceSummary(**summaries.fields_of(*parts, progress.get(key))) for key, parts in found.items()]
 
 
 def _page(

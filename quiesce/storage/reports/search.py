@@ -1,282 +1,146 @@
 """Finding the instances that match a filter, newest first.
 
-A search walks one index, and tests the other filters row by row. The index is chosen here and not by the planner, whose
-statistics may be missing or behind. A column inside an expression, as in `column + 0`, cannot use an index.
+With `q`, those whose id, key or label is that text come first. Indexes find them, however old they are. Those that only
+have it in their id follow, and cost a look at each instance.
 """
 
 import base64
 import contextlib
 import functools
+import math
 import re
-import string
-from collections.abc import Iterator
-from datetime import datetime
-from typing import Any, NamedTuple
+import time
+from typing import NamedTuple
 
-from sqlalchemy import ColumnElement, CompoundSelect, FromClause, Select, Table, case, func, select, tuple_
-
-from quiesce.model.durations import Micros, to_micros
+from quiesce.model import error_groups
+from quiesce.model.durations import Micros
 from quiesce.model.errors import UsageError
 from quiesce.model.filters import InstanceFilter
-from quiesce.model.labels import MAX_LABELS, parse_label
 from quiesce.model.names import check_id
-from quiesce.model.statuses import CLAIMABLE, TERMINAL, Hold, Status
-from quiesce.storage.backends.statements import Statement, among, json_field, param
-from quiesce.storage.reports.groups import in_each_status, workflows_in
-from quiesce.storage.schema import tables
-from quiesce.storage.schema.instance import HELD_BY_CODE, id_of, key_of
+from quiesce.storage.reports import index_walks, spellings, stored_errors
+from quiesce.storage.reports.index_walks import NEWEST, Criteria, Place
+from quiesce.storage.schema.instance import id_of, key_of
 from quiesce.storage.transaction.reader import Reader
 
 BAD_CURSOR = "cursor: it is not a nextCursor that this list gave"
-_FEW = 5_000
-"""So many rows of an index are cheap to read in full, and to sort."""
-_END_OF_TIME = 2**62
-_LABELS = [f"label_{letter}" for letter in string.ascii_lowercase[:MAX_LABELS]]
-"""A name for each label of a filter. The names of parameters cannot have digits."""
-_i, _l, _t, _k = tables.instances.c, tables.labels.c, tables.stops.c, tables.keys.c
-
-Params = dict[str, Any]
+_PARTIAL = "~"
+"""Begins a cursor that is past the exact matches of `q`."""
 
 
-class _Index(NamedTuple):
-    """An index, with the condition that selects a filter's rows in it. `table` has the column `created_at`."""
+class Found(NamedTuple):
+    places: list[Place]
+    next_cursor: str | None
+    looked_back_to: Micros | None = None
+    """If the time ran out, the time of creation at which `next_cursor` goes on."""
+    is_past_exact: bool = False
+    """Whether no exact match of `q` is left for later pages."""
 
-    condition: ColumnElement[bool]
-    table: Table = tables.instances
-    is_by_age: bool = True
-    """Whether it gives those rows in the order of their creation."""
-    is_by_status: bool = False
-    """Whether they lie in a separate range for each status."""
-
-
-def _of_instance(table: FromClause) -> ColumnElement[bool]:
-    # With the time, since the id of a deleted instance may have been used again.
-    return (table.c.instance == _i.key) & (table.c.created_at + 0 == _i.created_at)
-
-
-def _has_label(label: str) -> ColumnElement[bool]:
-    own = tables.labels.alias("own_label")
-    value = select(own.c.value).where(_of_instance(own), own.c.name + "" == param(f"{label}_name"))
-    return value.correlate(tables.instances).scalar_subquery() == param(f"{label}_value")
-
-
-def _label_index(label: str) -> _Index:
-    is_label = (_l.name == param(f"{label}_name")) & (_l.value == param(f"{label}_value"))
-    return _Index(is_label & (_l.scope == param("scope")), tables.labels)
-
-
-_in_scope = _i.scope == param("scope")
-_stop = select(_t.node).where(_of_instance(tables.stops), _t.node + "" == param("node")).correlate(tables.instances)
-_is_held_by_code = (_i.status + "" == Status.PENDING.value) & _i.held_by.is_(None) & (_i.position >= HELD_BY_CODE)
-# As a range of pairs, since with an equal workflow PostgreSQL would often walk the whole scope by age instead.
-_in_group = tuple_(_i.workflow, _i.created_at).between(
-    tuple_(param("workflow"), param("since")), tuple_(param("workflow"), param("before"))
-)
-# Each filter, as a test of one instance's row that uses no index of the instances.
-_TESTS: dict[str, ColumnElement[bool]] = {
-    "status": among(_i.status + "", "statuses"),
-    "workflow": _i.workflow + "" == param("workflow"),
-    "parent": _i.parent + "" == param("parent"),
-    "id": (_i.key + "").between(param("low"), param("high")),
-    "key": _i.submission_key == param("submission_key"),
-    "interrupted": _i.interruptions + 0 > 0,
-    "uninterrupted": _i.interruptions == 0,
-    "stop": _stop.limit(1).scalar_subquery().is_not(None),
-    "schedule": json_field(_i.firing, "schedule") == param("schedule"),
-    "hold": case((_is_held_by_code, Hold.CODE.value), else_=_i.held_by) == param("hold"),
-    "ended": (_i.finished_at + 0).between(param("ended_since"), param("ended_until")),
-    **{label: _has_label(label) for label in _LABELS},
-}
-# An index with the name of a filter makes that filter's test unnecessary.
-_INDEXES: dict[str, _Index] = {
-    "age": _Index(_in_scope),
-    "group": _Index(_in_scope & _in_group, is_by_status=True),
-    "parent": _Index(_i.parent == param("parent")),
-    "id": _Index((_i.key >= param("low")) & (_i.key < param("high")), is_by_age=False),
-    "interrupted": _Index(_in_scope & (_i.interruptions > 0)),
-    "stop": _Index(_t.node == param("node"), tables.stops),
-    "key": _Index((_k.scope == param("scope")) & (_k.submission_key == param("submission_key")), tables.keys),
-    "ended": _Index(_in_scope & _i.finished_at.between(param("ended_since"), param("ended_until")), is_by_age=False),
-    **{label: _label_index(label) for label in _LABELS},
-}
-_BY_PREFERENCE = ("stop", "parent", "key", *_LABELS, "id", "ended", "interrupted")
+    @property
+    def keys(self) -> list[str]:
+        return [place.key for place in self.places]
 
 
 def find_keys(reader: Reader, wanted: InstanceFilter, limit: int, cursor: str | None) -> tuple[list[str], str | None]:
-    """The keys of the matching instances, newest first, and the cursor of the next page."""
-    statuses = _possible_statuses(wanted)
-    params = _params(reader, wanted, statuses, cursor) | {"count": limit + 1}
-    if not statuses:
-        return [], None
-    filters = _filters(wanted, statuses)
-    index, probes = _choose_index(reader, filters, statuses, params)
-    covered = {"status", "workflow"} if index == "group" else {index}
-    statement = search(index, tuple(name for name in filters if name not in covered), statuses)
-    parts = reader.gather(*((statement, probe) for probe in probes)) if probes else []
-    rows = sorted((row for part in parts for row in part), reverse=True)
-    next_cursor = _encode_cursor(*rows[limit - 1]) if len(rows) > limit else None
-    return [key for _, key in rows[:limit]], next_cursor
+    """The keys of the matching instances, and the cursor of the next page."""
+    found = find(reader, wanted, limit, cursor)
+    return found.keys, found.next_cursor
+
+
+def find(reader: Reader, wanted: InstanceFilter, limit: int, cursor: str | None, seconds: float = math.inf) -> Found:
+    """A page of matches. After about `seconds` it stops looking, so the page may be short although more follow."""
+    deadline = time.monotonic() + seconds
+    stage, after = _decode_cursor(reader, cursor) if cursor else ("", NEWEST)
+    search = _Search(reader, wanted)
+    found: list[tuple[str, Place]] = []
+    stopped_at = None
+    if not stage or not wanted.q:
+        places, stopped_at = search.walk_whole(limit + 1, after, deadline)
+        found, stage, after = [("", place) for place in places], "", NEWEST
+    if wanted.q and stopped_at is None and len(found) <= limit:
+        places, stopped_at = search.walk_partial(limit + 1 - len(found), after, deadline)
+        found, stage = found + [(_PARTIAL, place) for place in places], _PARTIAL
+    page = [place for _, place in found[:limit]]
+    if len(found) > limit:
+        return Found(page, _encode_cursor(*found[limit - 1]), None, bool(stage))
+    if stopped_at is None:
+        return Found(page, None, None, bool(stage))
+    return Found(page, _encode_cursor(stage, stopped_at), stopped_at.created_at, bool(stage))
 
 
 def still_matching(reader: Reader, wanted: InstanceFilter, keys: list[str]) -> set[str]:
-    """Those of the keys that `find_keys` gave whose instances match now."""
-    statuses = _possible_statuses(wanted)
-    statement = _test_of_keys(tuple(_filters(wanted, statuses)))
-    return {key for (key,) in reader.rows(statement, keys=keys, **_params(reader, wanted, statuses, None))}
+    """Those of the keys whose instances match now."""
+    return _Search(reader, wanted).among(keys)
 
 
-@functools.lru_cache(maxsize=256)
-def _test_of_keys(filters: tuple[str, ...]) -> Statement:
-    is_in_range = (_i.created_at + 0).between(param("since"), param("before"))
-    return Statement(select(_i.key).where(among(_i.key, "keys"), is_in_range, *(_TESTS[name] for name in filters)))
+class _Search:
+    def __init__(self, reader: Reader, wanted: InstanceFilter) -> None:
+        self._reader = reader
+        self._text = wanted.q or ""
+        self._error = wanted.error
+        self._criteria = index_walks.criteria_of(reader, wanted)
+
+    @functools.cached_property
+    def _whole(self) -> list[Criteria]:
+        """One for each id, key and label that is the text. An instance may meet any of them."""
+        reader, text, criteria = self._reader, self._text, self._criteria
+        if not text:
+            return [criteria]
+        return [
+            *(criteria.plus("whole_id", whole_id=key) for key in spellings.of_ids(reader, text)),
+            *(criteria.plus("whole_key", whole_key=key) for key in spellings.of_keys(reader, text)),
+            *(
+                criteria.plus("whole_label", whole_label_name=name, whole_label_value=value)
+                for name, value in spellings.of_labels(reader, text)
+            ),
+        ]
+
+    @functools.cached_property
+    def _partial(self) -> Criteria:
+        """SQL knows only the cases of ASCII, so any other letter passes here, and `_in_id` decides."""
+        escaped = re.sub("[%_!]", r"!\g<0>", self._text)
+        pattern = "".join(it.lower() if it.isascii() or it.lower() == it.upper() else "%" for it in escaped)
+        return self._criteria.plus("in_id", pattern=re.sub("(?<!!)%+", "%", f"%{pattern}%"))
+
+    def walk_whole(self, count: int, after: Place, deadline: float) -> index_walks.Walked:
+        keep = self._with_error if self._error else None
+        walks = [index_walks.walk(self._reader, it, count, after, deadline, keep) for it in self._whole]
+        stopped_at = max((it.stopped_at for it in walks if it.stopped_at), default=None)
+        places = {place for it in walks for place in it.places if stopped_at is None or place >= stopped_at}
+        return index_walks.Walked(sorted(places, reverse=True)[:count], stopped_at)
+
+    def walk_partial(self, count: int, after: Place, deadline: float) -> index_walks.Walked:
+        def keep(keys: list[str]) -> set[str]:
+            return self._with_error(list(self._in_id(keys) - self._meeting(self._whole, keys)))
+
+        return index_walks.walk(self._reader, self._partial, count, after, deadline, keep)
+
+    def among(self, keys: list[str]) -> set[str]:
+        partial = self._meeting([self._partial], keys) & self._in_id(keys) if self._text else set()
+        return self._with_error(list(partial | self._meeting(self._whole, keys)))
+
+    def _meeting(self, any_of: list[Criteria], keys: list[str]) -> set[str]:
+        return {key for criteria in any_of for key in index_walks.meeting(self._reader, criteria, keys)}
+
+    def _in_id(self, keys: list[str]) -> set[str]:
+        text = self._text.casefold()
+        return {key for key in keys if text in id_of(key).casefold()}
+
+    def _with_error(self, keys: list[str]) -> set[str]:
+        if self._error is None:
+            return set(keys)
+        errors = stored_errors.read(self._reader, keys)
+        return {key for key, it in errors.items() if error_groups.selects(self._error, error_groups.group_of(it))}
 
 
-def _possible_statuses(wanted: InstanceFilter) -> frozenset[Status]:
-    statuses = frozenset(wanted.status or Status)
-    if wanted.held_by is not None:
-        statuses &= CLAIMABLE
-    if wanted.ended_since or wanted.ended_until:
-        statuses &= TERMINAL
-    return statuses
+def _encode_cursor(stage: str, place: Place) -> str:
+    """The cursor after a place. It has the id too, since nodes can give two instances the same time."""
+    return f"{stage}{place.created_at}.{base64.urlsafe_b64encode(id_of(place.key).encode()).decode().rstrip('=')}"
 
 
-def _filters(wanted: InstanceFilter, statuses: frozenset[Status]) -> list[str]:
-    """The names of the tests that an instance has to pass."""
-    given = {
-        "status": statuses != set(Status),
-        "workflow": wanted.workflow,
-        "parent": wanted.parent,
-        "id": wanted.id,
-        "key": wanted.key,
-        "interrupted": wanted.ever_interrupted is True,
-        "uninterrupted": wanted.ever_interrupted is False,
-        "stop": wanted.stopped_by,
-        "schedule": wanted.schedule,
-        "hold": wanted.held_by,
-        "ended": wanted.ended_since or wanted.ended_until,
-    }
-    return [name for name, value in given.items() if value] + _LABELS[: len(wanted.label)]
-
-
-def _params(reader: Reader, wanted: InstanceFilter, statuses: frozenset[Status], cursor: str | None) -> Params:
-    scope = reader.scope
-    last_at, last_id = _decode_cursor(cursor) if cursor else (_END_OF_TIME, "")
-    ended_until = _micros_or(wanted.ended_until, _END_OF_TIME)
-    params = {
-        "since": _micros_or(wanted.since, 0),
-        # No instance ends before it is created.
-        "before": min(last_at, _micros_or(wanted.until, _END_OF_TIME), ended_until),
-        "last_at": last_at,
-        "last_key": key_of(scope, last_id),
-        "statuses": [it.value for it in statuses],
-        "workflow": wanted.workflow,
-        "parent": key_of(scope, wanted.parent or ""),
-        "low": key_of(scope, wanted.id or ""),
-        "high": key_of(scope, (wanted.id or "") + reader.database.charset.prefix_end),
-        "node": wanted.stopped_by,
-        "submission_key": wanted.key,
-        "schedule": wanted.schedule,
-        "hold": wanted.held_by and wanted.held_by.value,
-        "ended_since": _micros_or(wanted.ended_since, 0),
-        "ended_until": ended_until,
-    }
-    for label, text in zip(_LABELS, wanted.label, strict=False):
-        params[f"{label}_name"], params[f"{label}_value"] = parse_label(text)
-    return params
-
-
-def _micros_or(moment: datetime | None, default: Micros) -> Micros:
-    return default if moment is None else to_micros(moment)
-
-
-def _choose_index(
-    reader: Reader, filters: list[str], statuses: frozenset[Status], params: Params
-) -> tuple[str, list[Params]]:
-    """The index to walk, and the parameters of each range in it.
-
-    It is the first that has few rows for its filter, or else the first that gives its many in order.
-    """
-    names = [name for name in _BY_PREFERENCE if name in filters]
-    is_grouped = "status" in filters or "workflow" in filters
-
-    def candidates() -> Iterator[tuple[str, list[Params]]]:
-        for name in names:
-            yield name, [params]
-        if is_grouped:
-            yield "group", _group_ranges(reader, statuses, params)
-
-    fallback = None
-    has_choice = len(names) + is_grouped > 1
-    for name, ranges in candidates():
-        is_by_age = _INDEXES[name].is_by_age
-        if (is_by_age and not has_choice) or _has_few_rows(reader, _count(name, statuses), ranges):
-            return name, ranges
-        if is_by_age and fallback is None:
-            fallback = name, ranges
-    return fallback or ("age", [params])
-
-
-def _group_ranges(reader: Reader, statuses: frozenset[Status], params: Params) -> list[Params]:
-    return [params] if params["workflow"] else [params | {"workflow": it} for it in workflows_in(reader, statuses)]
-
-
-def _has_few_rows(reader: Reader, counting: Statement, ranges: list[Params]) -> bool:
-    count = 0
-    for params in ranges:
-        count += reader.value(counting, **params)
-        if count >= _FEW:
-            return False
-    return True
-
-
-def _across(index: _Index, query: Select[Any], statuses: frozenset[Status]) -> Select[Any] | CompoundSelect[Any]:
-    return in_each_status(query, statuses) if index.is_by_status else query
-
-
-@functools.lru_cache(maxsize=256)
-def _count(name: str, statuses: frozenset[Status]) -> Statement:
-    """Counts an index's rows, up to `_FEW`. The order keeps PostgreSQL from looking for them in a scan of the table."""
-    index = _INDEXES[name]
-    order = {"id": _i.key, "ended": _i.finished_at}.get(name, index.table.c.created_at)
-    leading = [_i.workflow] if index.is_by_status else []
-    rows = select(order).where(index.condition).order_by(*leading, order).limit(_FEW)
-    return Statement(select(func.count()).select_from(_across(index, rows, statuses).subquery()))
-
-
-@functools.lru_cache(maxsize=256)
-def search(index_name: str, filters: tuple[str, ...], statuses: frozenset[Status] = frozenset(Status)) -> Statement:
-    """The statement that walks a filter's rows in an index, and tests these filters."""
-    index = _INDEXES[index_name]
-    table = index.table
-    tests = [_TESTS[name] for name in filters]
-    if table is tables.instances:
-        key = _i.key
-    else:
-        key = table.c.instance
-        is_its_instance = (_i.key == key, _i.created_at + 0 == table.c.created_at, _i.scope + "" == param("scope"))
-        tests = [select(_i.key).where(*is_its_instance, *tests).correlate(table).scalar_subquery().is_not(None)]
-    created_at = table.c.created_at if index.is_by_age else table.c.created_at + 0
-    is_after_cursor = (table.c.created_at + 0 < param("last_at")) | (key + "" < param("last_key"))
-    newest = select(table.c.created_at, key).where(index.condition, is_after_cursor, *tests)
-    if index.is_by_status:
-        newest = newest.order_by(_i.workflow.desc())
-    else:
-        newest = newest.where(created_at.between(param("since"), param("before")))
-    # Asked to order by key too, PostgreSQL sorts the whole range whenever its statistics are behind.
-    return Statement(
-        _across(index, newest.order_by(created_at.desc()).fetch(param("count"), with_ties=True), statuses),
-        sqlite=_across(index, newest.order_by(created_at.desc(), (key + "").desc()).limit(param("count")), statuses),
-    )
-
-
-def _encode_cursor(created_at: Micros, key: str) -> str:
-    """The cursor after an instance. It has the id too, since nodes can give two instances the same time."""
-    return f"{created_at}.{base64.urlsafe_b64encode(id_of(key).encode()).decode().rstrip('=')}"
-
-
-def _decode_cursor(cursor: str) -> tuple[Micros, str]:
-    found = re.fullmatch(r"(\d{1,18})\.([\w-]+)", cursor, re.ASCII)
+def _decode_cursor(reader: Reader, cursor: str) -> tuple[str, Place]:
+    found = re.fullmatch(rf"({_PARTIAL}?)(\d{{1,18}})\.([\w-]*)", cursor, re.ASCII)
     if found:
         with contextlib.suppress(ValueError):
-            return int(found[1]), check_id("it", base64.urlsafe_b64decode(found[2] + "==").decode())
+            id = found[3] and check_id("it", base64.urlsafe_b64decode(found[3] + "==").decode())
+            return found[1], Place(int(found[2]), key_of(reader.scope, id))
     raise UsageError(BAD_CURSOR)

@@ -3,7 +3,7 @@ import logging
 import pytest
 
 from quiesce import DatabaseUnavailable
-from quiesce.admin import operations
+from quiesce.admin import bulk
 from quiesce.runtime.node import monitor
 from tests.support.hosts import admin, advance, reaches
 from tests.support.operating import Shop, audited, lose_notifications, refusal
@@ -105,7 +105,7 @@ async def test_only_a_cancel_that_changes_something_is_audited(shop):
 
 
 async def test_bulk_cancel_and_retry_reach_only_what_the_filter_finds(shop, monkeypatch):
-    monkeypatch.setattr(operations, "_BULK_BATCH", 4)
+    monkeypatch.setattr(bulk, "_BATCH", 4)
     ids = [f"eu-{n:02}" for n in range(10)]
     async with shop.host(max_cycles=1) as host:
         await host.pause()
@@ -130,7 +130,7 @@ async def test_bulk_cancel_and_retry_reach_only_what_the_filter_finds(shop, monk
 async def test_a_bulk_cancel_spares_an_instance_that_has_left_the_filters_status(shop, monkeypatch):
     async with shop.host() as host:
         handle = await shop.running(host, "a")
-        monkeypatch.setattr(operations, "_all_keys", lambda reader, wanted: [host._node().store.key("a")])
+        monkeypatch.setattr(bulk, "all_keys", lambda reader, wanted: [host._node().store.key("a")])
         assert (await admin(host, "POST", "instances/cancel", {"status": "Pending"}))["count"] == 0
         assert (await handle.describe()).status == "Executing"
 

@@ -12,7 +12,7 @@ import sqlite3
 from quiesce import Context, DrainOutcome, workflow
 from quiesce.recovery.builtin import Retention
 from quiesce.storage.cluster import nodes
-from quiesce.storage.reports import search
+from quiesce.storage.reports import index_walks
 from tests.support import only_sqlite
 from tests.support.commands import invoke
 from tests.support.dashboard import link, logged_in
@@ -146,7 +146,7 @@ async def test_stopped_by_reads_only_the_notes_of_its_node(database_url):
     async with make_host(database_url):
         pass
     with contextlib.closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as database:
-        sql = search.search("stop", ("status", "workflow", "parent", "id", "interrupted")).sql("sqlite")
+        sql = index_walks.search("stop", ("status", "workflow", "parent", "id", "interrupted")).sql("sqlite")
         plan = [row[3] for row in database.execute(f"EXPLAIN QUERY PLAN {sql}", collections.defaultdict(int))]
     walk, lookup = (line for line in plan if "quiesce_" in line)
     assert "quiesce_stops USING PRIMARY KEY (node=? AND created_at>? AND created_at<?)" in walk

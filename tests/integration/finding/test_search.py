@@ -15,7 +15,7 @@ import pytest
 from quiesce import Client, Context, Every, InstanceEnded, InstanceNotFound, Status, SyncClient, UsageError, workflow
 from quiesce.model.filters import Filters, InstanceFilter
 from quiesce.storage.backends.postgres.connection import _render
-from quiesce.storage.reports import overview, search
+from quiesce.storage.reports import index_walks, overview, search
 from quiesce.storage.transaction.reader import Reader
 from quiesce.testing import TestHost
 from tests.support import only_postgres, only_sqlite
@@ -50,8 +50,8 @@ async def is_idle(host):
 
 @pytest.mark.parametrize("few", [2, 5_000])
 async def test_every_pair_of_filters_finds_what_a_scan_does_whichever_index_is_walked(database_url, monkeypatch, few):
-    monkeypatch.setattr(search, "_FEW", few)
-    search._count.cache_clear()
+    monkeypatch.setattr(index_walks, "_FEW", few)
+    index_walks._count.cache_clear()
     async with make_host(database_url, job, waiting, lease="3650d") as host, make_host(database_url, scope="b") as b:
         await b.submit("job", id="a-0", labels={"odd": "0"})
         await eventually(lambda: len(query(database_url, "SELECT name FROM quiesce_schedules_view")) == 2)
@@ -80,19 +80,23 @@ async def test_every_pair_of_filters_finds_what_a_scan_does_whichever_index_is_w
             ("ended_since", early, lambda it: it.finished_at and it.finished_at >= early),
             ("ended_until", late, lambda it: it.finished_at and it.finished_at <= late),
             ("since", early, lambda it: it.created_at >= early),
+            ("q", "2", lambda it: "2" in it.id or "2" in it.labels.values()),
+            ("error", "ValueError: no", lambda it: it.error),
             ("ever_interrupted", False, lambda it: True),
         ]
         for name, _, matches in filters:
             assert any(map(matches, everything)), name
         for (a, x, is_a), (b, y, is_b) in itertools.combinations_with_replacement(filters, 2):
             if a != b or x is y:
-                assert await ids(host, **{a: x, b: y}) == [it.id for it in everything if is_a(it) and is_b(it)], (a, b)
+                expected = [it for it in everything if is_a(it) and is_b(it)]
+                expected.sort(key=lambda it: "q" in (a, b) and "2" not in it.labels.values())
+                assert await ids(host, **{a: x, b: y}) == [it.id for it in expected], (a, b)
         paged, cursor = [], ""
         while cursor is not None:
             page = await admin(host, "GET", f"instances?label=odd:0&limit=2&cursor={cursor}")
             paged, cursor = paged + [it["id"] for it in page["items"]], page["nextCursor"]
         assert paged == await ids(host, labels={"odd": "0"})
-    search._count.cache_clear()
+    index_walks._count.cache_clear()
 
 
 @only_sqlite
@@ -102,8 +106,8 @@ async def test_each_search_walks_only_its_index(database_url):
     expected = {"label_a": "labels_by_value", "ended": "by_end", "group": "by_status", "parent": "by_parent"}
     with contextlib.closing(sqlite3.connect(database_url.removeprefix("sqlite:///"))) as database:
         for index, name in expected.items():
-            others = tuple(it for it in search._TESTS if it != index and it not in search._LABELS[2:])
-            sql = search.search(index, others).sql("sqlite")
+            others = tuple(it for it in index_walks._TESTS if it != index and it not in index_walks._LABELS[2:])
+            sql = index_walks.search(index, others).sql("sqlite")
             plan = [row[3] for row in database.execute(f"EXPLAIN QUERY PLAN {sql}", collections.defaultdict(int))]
             reads = [line for line in plan if re.match("(SEARCH|SCAN) (?!json_each|anon_)", line)]
             walks = [line for line in reads if "(key=?" not in line and "(instance=?" not in line]
@@ -119,7 +123,7 @@ async def test_a_status_without_instances_costs_one_probe_whatever_the_statistic
     copies = f"quiesce_instances i, generate_series(1, 5000) n, json_populate_record(i, json_build_object({changes})) r"
     execute(database_url, f"INSERT INTO quiesce_instances SELECT r.* FROM {copies}")
     params = {"scope": "default", "workflow": "w" * 190 + "1", "since": 0, "before": 2**62, "last_at": 2**62}
-    sql = _render(search.search("group", ()).sql("postgresql"), params | {"last_key": "", "count": 51})
+    sql = _render(index_walks.search("group", ()).sql("postgresql"), params | {"last_key": "", "count": 51})
     for _ in ("missing", "fresh"):
         plan = "\n".join(column(database_url, f"EXPLAIN {sql}"))
         assert re.findall(r"using (\w+)", plan) == ["quiesce_instances_by_status"] * len(Status)
