@@ -17,7 +17,7 @@ from quiesce.storage.schedules import admission, changes, listing, outcomes
 from quiesce.storage.schedules.rows import Defined
 from quiesce.storage.schema.instance import UNBOUND
 
-_MAX_TIMING = 1_000
+_MAX_CRON = 1_000
 _OPTIONS = ("input", "delivery", "misfire", "max_outstanding", "keep_steps", "job")
 
 
@@ -39,8 +39,8 @@ class ScheduleOperations(RuntimeControl):
             raise UsageError(f'a schedule is a Cron or an Every, such as Cron("0 9 * * *"), not {schedule!r:.60}')
         if schedule.name not in (None, name):
             raise UsageError(f"the schedule is stored as {name!r}, so leave out name={schedule.name!r}")
-        if len(str(schedule)) > _MAX_TIMING:
-            raise LimitExceeded(f"the cron expression is longer than the limit of {_MAX_TIMING:,} characters")
+        if isinstance(schedule, Cron):
+            _check_length(schedule.expression)
         given = self._gateway.encode_input(workflow, schedule.input)
         # An input that could not be submitted is refused now, and not at each firing.
         checked = self._gateway.prepare(workflow, given)
@@ -112,9 +112,15 @@ def _checked(name: str) -> str:
     return check_id("a schedule's name", name)
 
 
+def _check_length(expression: str) -> None:
+    if len(expression) > _MAX_CRON:
+        raise LimitExceeded(f"the cron expression is longer than the limit of {_MAX_CRON:,} characters")
+
+
 def _schedule_of(request: requests.SetSchedule) -> Schedule:
     options = {name: getattr(request, name) for name in _OPTIONS if getattr(request, name) is not None}
     if request.cron is not None and request.every is None:
+        _check_length(request.cron)  # Before it is parsed, which takes seconds for a whole body.
         return Cron(request.cron, "UTC" if request.tz is None else request.tz, **options)
     if request.every is None or request.cron is not None:
         raise UsageError('give either cron, such as "0 9 * * *", or every, such as "5m"')

@@ -24,6 +24,8 @@ _MONTHS = "january february march april may june july august september october n
 _DAYS = "sunday monday tuesday wednesday thursday friday saturday"
 # Each machine gives these its own meaning, so nodes could disagree.
 _LOCAL_ZONES = ("localtime", "posixrules")
+# ZoneInfo imports a package for each part of a name that it finds no file for, so it is given no other text.
+_ZONE_NAME = re.compile(r"[A-Za-z][\w+-]*(?:/[A-Za-z][\w+-]*){0,3}", re.ASCII)
 
 
 class _Field(NamedTuple):
@@ -47,7 +49,7 @@ _FIELDS = (
 
 def read_expression(expression: str) -> tuple[str, ...]:
     """Return the six fields of a cron expression, seconds first, as cronsim takes them. Raises UsageError."""
-    text = re.sub(r"\s*([,-])\s*", r"\1", str(expression).strip().lower())
+    text = re.sub(r" ?([,-]) ?", r"\1", " ".join(str(expression).lower().split()))
     try:
         return _read(text)
     except CronSimError as error:
@@ -107,17 +109,24 @@ def read_zone(tz: str | tzinfo) -> tzinfo:
     if isinstance(tz, timezone):
         return timezone(tz.utcoffset(None))
     name = str(getattr(tz, "key", tz)).strip().replace(" ", "_")
-    if name.lower() not in _LOCAL_ZONES:
+    if _ZONE_NAME.fullmatch(name) and name.lower() not in _LOCAL_ZONES:
         try:
             return ZoneInfo(name)
         except (KeyError, ValueError, OSError):
             pass
-    zones = sorted(zone for zone in available_timezones() if not zone.endswith(_LOCAL_ZONES))
+    zones, wanted = _known_zones(), name.lower()
     for zone in zones:
-        if zone.lower() == name.lower():
+        if zone.lower() == wanted:
             return ZoneInfo(zone)
     # An abbreviation or an offset is one letter from a zone that is hours away, so only places are suggested.
     places = [zone for zone in zones if "/" in zone and not zone.startswith("Etc/")]
-    cities = [f"; did you mean {zone}?" for zone in places if zone.lower().endswith(f"/{name.lower()}")]
+    ending = f"/{wanted}"
+    cities = [f"; did you mean {zone}?" for zone in places if zone.lower().endswith(ending)]
     advice = cities[0] if cities else suggestion(name, places, cutoff=0.8)
     raise UsageError(f"{tz!r:.80} is not a known time zone{advice or '; name a place, such as America/Los_Angeles'}")
+
+
+@functools.cache
+def _known_zones() -> list[str]:
+    """Cached, since listing them opens hundreds of files."""
+    return sorted(zone for zone in available_timezones() if not zone.endswith(_LOCAL_ZONES))

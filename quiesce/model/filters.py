@@ -19,14 +19,14 @@ from quiesce.model.views import View
 _DATE_AND_TIME = re.compile(
     r"(?P<date>\d{4}[-/.]\d\d?[-/.]\d\d?|\d{8})"
     r"(?:(?:T| +)(?P<time>\d\d?(?::\d\d(?::\d\d(?:[.,]\d+)?)?)?|\d{4}|\d{6}(?:[.,]\d+)?)"
-    r"(?: ?(?:Z|UTC|GMT)| ?(?:(?P<sign>[+-])| )(?P<offset>\d\d(?::?\d\d)?)(?: [A-Z]{3,5})?)?)?",
+    r"(?: ?(?:Z|UTC|GMT)| ?(?:(?P<sign>[+-])| )(?P<offset>\d\d(?::?[0-5]\d)?)(?: [A-Z]{3,5})?)?)?",
     re.ASCII,
 )
-_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_MONTHS = "JANUARY FEBRUARY MARCH APRIL MAY JUNE JULY AUGUST SEPTEMBER OCTOBER NOVEMBER DECEMBER"
 _SPELLED_DATE = re.compile(
     r"^(?:[A-Z]+, )?"
     r"(?:(?P<day>\d\d?)[ -](?P<month>[A-Z]{3,})|(?P<month_first>[A-Z]{3,}) (?P<day_second>\d\d?))"
-    r",?[ -](?P<year>\d{4})"
+    r",?[ -](?P<year>\d{4})(?!\d)"
 )
 # Pasted text brings spaces and invisible marks along, and a shortened id begins with an ellipsis.
 _PADDING = r"\s\u200b-\u200f\u202a-\u202e\u2060\ufeff"
@@ -90,12 +90,17 @@ def _in_digits(spelled: re.Match[str]) -> str:
     """Rewrite a date such as `25 DEC 2026` or `DEC 25, 2026` as `2026-12-25`."""
     day = spelled["day"] or spelled["day_second"]
     month = spelled["month"] or spelled["month_first"]
-    return f"{spelled['year']}-{_MONTHS.index(month[:3]) + 1}-{day}"
+    for number, name in enumerate(_MONTHS.split(), 1):
+        if name.startswith(month):
+            return f"{spelled['year']}-{number}-{day}"
+    raise ValueError(f"{month} is no month")
 
 
 def _read_date_and_time(found: re.Match[str]) -> datetime:
     date = "".join(part.zfill(2) for part in re.split("[-/.]", found["date"]))
     time = ":".join(part.zfill(2) for part in (found["time"] or "0").split(":"))
+    if found["offset"] and not found["sign"] and len(time) == len(found["offset"]) == 2:
+        raise ValueError("09 15 could be an hour with its minutes, or with its offset")
     # An unescaped + in a query string arrives as a space, so an offset without a sign is east of UTC.
     return datetime.fromisoformat(f"{date}T{time}{found['sign'] or '+'}{found['offset'] or '00'}")
 

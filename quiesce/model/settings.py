@@ -24,8 +24,9 @@ _SIZES = {"": 1, "b": 1, "byte": 1, "bytes": 1} | {
     for power, letter in enumerate("kmg", 1)
     for suffix, base in {"": 1_000, "b": 1_000, "i": 1_024, "ib": 1_024}.items()
 }
-_WHOLE_NUMBER = r"\d[\d_]{0,12}|\d{1,3}(?:,\d{3}){1,3}"
-_SIZE = re.compile(rf"(?P<whole>{_WHOLE_NUMBER})(?P<fraction>\.\d\d?)?\s*(?P<unit>[a-z]*)")
+# After a leading zero, a comma is a decimal point.
+_WHOLE_NUMBER = r"\d[\d_]{0,12}|(?!0)\d{1,3}(?:,\d{3}){1,3}"
+_SIZE = re.compile(rf"(?P<whole>{_WHOLE_NUMBER})(?:\.(?P<fraction>\d\d?))?\s*(?P<unit>[a-z]*)")
 # A renewal is due every quarter of a lease, and needs a turn at the GIL, a round trip and a commit.
 _MIN_LEASE = 0.1
 _ADVICE_FOR_NON_SETTINGS = {
@@ -61,9 +62,11 @@ def _digits(text: str) -> int:
 def _size(value: Any) -> int:
     found = _SIZE.fullmatch(str(value).strip().lower())
     if found and found["unit"] in _SIZES:
-        size = (_digits(found["whole"]) + float(found["fraction"] or 0)) * _SIZES[found["unit"]]
-        if 1 <= size < 2**31 and (found["unit"] or size.is_integer()):
-            return int(size)
+        # In whole hundredths, since as a float 4.1MB comes to 4,099,999 bytes.
+        hundredths = _digits(found["whole"] + (found["fraction"] or "").ljust(2, "0"))
+        size, rest = divmod(hundredths * _SIZES[found["unit"]], 100)
+        if 1 <= size < 2**31 and (found["unit"] or not rest):
+            return size
     raise ValueError(f"{value!r:.60} is not a size below 2GiB; write a number of bytes, 512KiB or 2MiB")
 
 

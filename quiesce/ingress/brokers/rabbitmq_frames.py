@@ -103,7 +103,7 @@ class _Frames:
             self._on_alarm(None)
         if kind == constants.FRAME_METHOD and payload.startswith(_DELIVER) and _fault_in(frame):
             self._fault = "its routing key is not UTF-8"
-            return pamqp.frame.marshal(_readable_delivery(payload), channel)
+            return start + _readable_delivery(payload) + rest[-1:]
         if kind == constants.FRAME_HEADER:
             fault = self._fault or _fault_in(frame)
             if fault:
@@ -120,21 +120,23 @@ def _fault_in(frame: bytes) -> str | None:
     return None
 
 
-def _readable_delivery(payload: bytes) -> Basic.Deliver:
-    consumer, rest = _short_text(payload[len(_DELIVER) :])
-    tag, flag = struct.unpack(">QB", rest[:_TAG_AND_FLAG])
-    exchange, rest = _short_text(rest[_TAG_AND_FLAG:])
-    delivery = Basic.Deliver(consumer, tag, bool(flag))
-    # Assigned, since the constructor refuses names of exchanges that the broker allows.
-    delivery.exchange = exchange
-    delivery.routing_key, _ = _short_text(rest)
-    return delivery
+def _readable_delivery(payload: bytes) -> bytes:
+    """Put a `?` for each byte of the exchange and the routing key that is not UTF-8.
+
+    The client cannot encode the frame anew, since it refuses names of exchanges that the broker allows.
+    """
+    _, rest = _short_text(payload[len(_DELIVER) :])
+    names = rest[_TAG_AND_FLAG:]
+    exchange, rest = _short_text(names)
+    routing_key, rest = _short_text(rest)
+    readable = b"".join(bytes([len(name)]) + name for name in (exchange.encode(), routing_key.encode()))
+    return payload[: -len(names)] + readable + rest
 
 
 def _short_text(data: bytes) -> tuple[str, bytes]:
-    """Read an AMQP short string, and return it with the bytes that follow it."""
+    """Read an AMQP short string, and return it with the bytes that follow it. Encoded, it is as long as it was."""
     end = 1 + data[0]
-    return data[1:end].decode(errors="replace").replace("\ufffd", "?"), data[end:]
+    return data[1:end].decode(errors="surrogateescape").encode(errors="replace").decode(), data[end:]
 
 
 def _marked_header(payload: bytes, fault: str) -> ContentHeader:

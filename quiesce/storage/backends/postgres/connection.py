@@ -54,7 +54,10 @@ def _literal(value: Any) -> str:
         return f" {value}"
     if type(value) is list:
         return sql.quote(_json(value))
-    return sql.quote(str(value) if isinstance(value, str) else value)
+    # An enum's member stands for its value, as in JSON and on SQLite. psycopg and `str()` would both give its name.
+    if isinstance(value, str):
+        return sql.quote(str.__str__(value))
+    return sql.quote(int(value) if isinstance(value, int) and not isinstance(value, bool) else value)
 
 
 class PostgresStatements(Statements):
