@@ -5,22 +5,42 @@ import contextlib
 import os
 import shutil
 import socket
+from importlib import metadata
 
 import pytest
 import uvicorn
+from packaging.version import Version
 
+from tests.support import firefox
 from tests.support.waiting import PATIENCE, eventually
+
+# Debian's packages, which are also the names of the programs.
+PROGRAMS = {"chromium": "chromium-headless-shell", "firefox": "firefox-esr"}
 
 
 @contextlib.asynccontextmanager
 async def launched(name):
     from playwright.async_api import async_playwright, expect  # Slow to import, and few tests need it.
 
-    if (path := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("these tests need Chromium: `apt-get install chromium`")
+    if (path := shutil.which(PROGRAMS[name])) is None:
+        pytest.skip(f"these tests need a browser: `apt-get install {PROGRAMS[name]}`")
+    if name == "firefox" and Version(metadata.version("playwright")) >= Version("1.65"):
+        pytest.skip("this Playwright cannot drive Firefox ESR: `pip install -c constraints.txt playwright`")
     expect.set_options(timeout=PATIENCE * 1000)
-    async with async_playwright() as playwright:
-        yield await playwright.chromium.launch(executable_path=path, chromium_sandbox=os.geteuid() != 0)
+    options = {
+        "chromium": {"chromium_sandbox": os.geteuid() != 0},
+        # This channel drives an unpatched Firefox, through WebDriver BiDi.
+        "firefox": {
+            "channel": "moz-firefox",
+            "firefox_user_prefs": firefox.PREFERENCES,
+            "env": os.environ | firefox.ENVIRONMENT,
+        },
+    }
+    async with (
+        async_playwright() as driver,
+        await driver[name].launch(executable_path=path, **options[name]) as browser,
+    ):
+        yield browser
 
 
 class _Server(uvicorn.Server):

@@ -7,14 +7,14 @@ import httpx2
 import pytest
 
 from tests.support import templates
-from tests.support.browsers import launched, served
+from tests.support.browsers import PROGRAMS, launched, served
 from tests.support.dashboard import Visitor
 from tests.support.waiting import PATIENCE
 
 
 # Not the session's: an async fixture makes all tests within its scope share one event loop.
 # The group keeps each browser's tests in one process, so that the browser starts once.
-@pytest.fixture(scope="package", params=[pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in ["chromium"]])
+@pytest.fixture(scope="package", params=[pytest.param(n, marks=pytest.mark.xdist_group(n)) for n in PROGRAMS])
 async def browser(request):
     async with launched(request.param) as browser:
         yield browser

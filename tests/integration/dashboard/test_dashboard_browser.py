@@ -125,11 +125,17 @@ async def test_pages_fit_a_phone_and_follow_or_override_its_theme(page, host):
 
     background = "getComputedStyle(document.body).backgroundColor"
     light = await page.evaluate(background)
-    await page.emulate_media(color_scheme="dark")
-    assert await page.evaluate(background) != light
     await page.get_by_label("Switch between light and dark").click()
     await page.reload()
-    assert await page.evaluate(background) == light
+    dark = await page.evaluate(background)
+    assert dark != light
+    if page.context.browser.browser_type.name == "chromium":  # Firefox cannot emulate the system's theme.
+        await page.emulate_media(color_scheme="dark")
+        await page.get_by_label("Switch between light and dark").click()
+        assert await page.evaluate(background) == light
+        await page.evaluate("localStorage.clear()")
+        await page.reload()
+        assert await page.evaluate(background) == dark
 
 
 async def test_an_open_page_holds_up_no_stop_and_says_that_it_is_out_of_date(page, server):
