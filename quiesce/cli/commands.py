@@ -1,7 +1,10 @@
 """The top-level group, which imports only the command that is run."""
 
 import difflib
+import gc
 import importlib
+import sys
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import click
@@ -35,6 +38,18 @@ _ENTRIES = {
 }
 
 
+def _import(name: str) -> ModuleType:
+    """Spare the garbage collector the libraries' objects, which it would go through during the import and at exit."""
+    if name not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(name)
+            gc.freeze()
+        finally:
+            gc.enable()
+    return sys.modules[name]
+
+
 class Commands(click.Group):
     """Reports errors in one line, and suggests the group of a misplaced subcommand."""
 
@@ -44,7 +59,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _ENTRIES:
             return None
-        module = importlib.import_module(f"quiesce.cli.{_ENTRIES[cmd_name].module}")
+        module = _import(f"quiesce.cli.{_ENTRIES[cmd_name].module}")
         command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
