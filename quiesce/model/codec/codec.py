@@ -87,7 +87,8 @@ class Codec:
         """The text as its type writes it, with its defaults, so that every replay sees the same ones."""
         value = self.decode(text, what)
         normal = self._text(value, what, limit)
-        return normal if normal == text or self._reads_as(normal, value) else text
+        # An equal text is not returned, since the caller would then hold a large value twice.
+        return normal if normal != text and self._reads_as(normal, value) else text
 
     def pin_defaults(self, text: str, what: str, limit: int) -> str:
         """Normalise the text if its type has a default that changes, such as `uuid4`, and the value can be stored."""

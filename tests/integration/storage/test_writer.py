@@ -163,14 +163,35 @@ def test_a_batch_too_slow_for_the_time_limit_is_given_longer(database_url, monke
         assert store.enqueue(slow).result(PATIENCE) == "Pending"
 
 
-@only_postgres
-def test_a_large_batch_is_sent_in_parts(store, database_url, monkeypatch):
-    monkeypatch.setattr("quiesce.storage.backends.postgres.connection._LONGEST_MESSAGE", 5_000)
-    inputs = [f'"{str(n) * n * 100}"' for n in range(23)]
+def test_a_large_batch_is_sent_in_parts_and_not_copied_whole(store, database_url):
+    inputs = [f'"{str(n % 10) * n * 14_000}"' for n in range(80)]
+    copied = []
+    store.enqueue(lambda batch: None).result(PATIENCE)
+    db = store.writer._connection
+    if db.dialect == "sqlite":
+        execute_sql = db._execute
+        db._execute = lambda sql, values: copied.append(sum(map(len, map(str, values)))) or execute_sql(sql, values)
+    else:
+        round_trip = db._round_trip
+        db._round_trip = lambda message: copied.append(len(message)) or round_trip(message)
     with one_batch(store):
         writes = [store.enqueue(submit, order(str(n), input)) for n, input in enumerate(inputs)]
     writes[-1].result(PATIENCE)
+    assert max(copied) < 2.2 * 2**20 < 40 * 2**20 < sum(copied)
     assert column(database_url, "SELECT input FROM quiesce_instances ORDER BY position") == inputs
+
+
+def test_sqlites_wal_shrinks_after_a_burst(tmp_path):
+    wal = tmp_path / "quiesce.db-wal"
+    with (
+        open_store(f"sqlite:///{tmp_path}/quiesce.db") as store,
+        open_store(f"sqlite:///{tmp_path}/quiesce.db") as peer,
+    ):
+        store.enqueue(submit, order("large", f'"{"x" * 20 * 2**20}"')).result(PATIENCE)
+        assert wal.stat().st_size > 20 * 2**20
+        for number, writer in enumerate([peer, store, peer]):  # Neither takes the shorter file for a damaged one.
+            writer.enqueue(submit, order(str(number))).result(PATIENCE)
+            assert wal.stat().st_size <= 16 * 2**20
 
 
 def test_a_commit_is_synced_whatever_the_databases_default(database_url):

@@ -19,12 +19,12 @@ from sqlalchemy import Table
 
 from quiesce.storage.backends.charset import UNICODE, Charset
 from quiesce.storage.backends.database import Connection, Statements
+from quiesce.storage.backends.large_rows import PART_SIZE, in_parts
 from quiesce.storage.backends.postgres.session_reset import is_read_only
 from quiesce.storage.backends.statements import Query, Row, Statement, on_conflict
 
 CHANNEL = "quiesce"
 PING_INTERVAL = 5.0
-_LONGEST_MESSAGE = 16 << 20
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
 # Not escaped to ASCII, because a database in SQL_ASCII refuses such escapes.
 _json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
@@ -145,12 +145,9 @@ def _update_sql(table: Table, columns: tuple[str, ...]) -> str:
 
 
 def _as_json(columns: tuple[str, ...], rows: Sequence[Row]) -> Iterator[str]:
-    """The rows as JSON arrays. They are split, since a server drops the connection at a message of 1 GB."""
-    objects = [{name: value for name, value in zip(columns, row, strict=True) if value is not None} for row in rows]
-    text = _json(objects)
-    size = max(len(objects) // (len(text) // _LONGEST_MESSAGE + 1), 1)
-    for start in range(0, len(objects), size):
-        yield text if size == len(objects) else _json(objects[start : start + size])
+    """The rows as JSON arrays. Splitting them also keeps far from 1 GB, at which a server drops the connection."""
+    for part in in_parts(columns, rows):
+        yield _json([{name: it for name, it in zip(columns, row, strict=True) if it is not None} for row in part])
 
 
 class PostgresConnection(PostgresStatements, Connection):
@@ -211,7 +208,7 @@ class PostgresConnection(PostgresStatements, Connection):
 
     def _send(self, text: str) -> None:
         self._unsent.append(text)
-        if len(text) > _LONGEST_MESSAGE // 16:
+        if sum(map(len, self._unsent)) > PART_SIZE:
             self._exchange()
 
     def gather(self, *queries: Query) -> list[list[Row]]:

@@ -11,6 +11,7 @@ from sqlalchemy import Table
 
 from quiesce.model.codec.plain import dumps
 from quiesce.storage.backends.database import Connection, Statements
+from quiesce.storage.backends.large_rows import in_parts
 from quiesce.storage.backends.sqlite.database_file import DatabaseFile
 from quiesce.storage.backends.sqlite.file_guard import Driver
 from quiesce.storage.backends.statements import Row, Statement, on_conflict
@@ -35,10 +36,12 @@ class SqliteStatements(Statements):
         self.rows(statement, **params)
 
     def insert(self, table: Table, columns: tuple[str, ...], rows: Sequence[Row], *, replace: bool = False) -> None:
-        self._in_chunks(functools.partial(_insert_sql, table, columns, replace), rows)
+        for part in in_parts(columns, rows):
+            self._in_chunks(functools.partial(_insert_sql, table, columns, replace), part)
 
     def update(self, table: Table, columns: tuple[str, ...], rows: Sequence[Row]) -> None:
-        self._in_chunks(functools.partial(_update_sql, table, columns), rows)
+        for part in in_parts(columns, rows):
+            self._in_chunks(functools.partial(_update_sql, table, columns), part)
 
     def _in_chunks(self, sql_for: Callable[[int], str], rows: Sequence[Row]) -> None:
         # Unlike executemany this gives up the GIL once a chunk, and a few fixed sizes stay in the statement cache.

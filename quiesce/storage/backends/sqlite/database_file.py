@@ -24,6 +24,7 @@ LOCK_WAIT = 5.0
 _BUSY_TIMEOUT = 0.02
 _RETRY_DELAY = 0.001
 _READ_ATTEMPTS = 20
+_WAL_SIZE_KEPT = 16 << 20
 
 
 class DatabaseFile:
@@ -65,6 +66,8 @@ class DatabaseFile:
         try:
             self._add_to_guard(driver)
             self.execute(driver, "PRAGMA synchronous = FULL")
+            # The WAL is cut back to this when it next starts again, and would otherwise keep the size of any burst.
+            self.execute(driver, f"PRAGMA journal_size_limit = {_WAL_SIZE_KEPT}")
             # On macOS a plain sync leaves the data in the drive's cache. Other systems ignore these two.
             self.execute(driver, "PRAGMA fullfsync = ON")
             self.execute(driver, "PRAGMA checkpoint_fullfsync = ON")
