@@ -1,16 +1,15 @@
 """Carries hints between writers: at once inside a process, and coalesced, outside transactions, to other ones."""
 
-import functools
 import logging
 import threading
+import time
 from collections.abc import Collection
 
-from quiesce.model.codec.plain import dumps
 from quiesce.model.names import new_id
 from quiesce.model.process.liveness import Liveness
 from quiesce.storage.backends.connections import ReadConnections
 from quiesce.storage.backends.database import Database, Hint, HintListener
-from quiesce.storage.backends.statements import Statement
+from quiesce.storage.backends.statements import Query
 
 logger = logging.getLogger("quiesce")
 
@@ -32,9 +31,7 @@ class Hints:
         self._changed = threading.Condition()
         self._stop = threading.Event()
         self._listener: threading.Thread | None = None
-        self._announcer: threading.Thread | None = None
-        if database.announcer is not None:
-            self._announcer = liveness.start_thread("announcer", functools.partial(self._announce, database.announcer))
+        self._announcer = liveness.start_thread("announcer", self._announce)
 
     def subscribe(self, listener: HintListener, *, own: bool = True) -> None:
         """Have `listener` called on storage's threads. Without `own`, it gets only the hints of other writers."""
@@ -48,21 +45,20 @@ class Hints:
         for listener, own in self._listeners:
             if own:
                 listener(hints)
-        if self._announcer is not None:
-            with self._changed:
-                self._unsent.update(hints)
-                self._changed.notify()
+        with self._changed:
+            self._unsent.update(hints)
+            self._changed.notify()
 
     def close(self, timeout: float) -> None:
         self._stop.set()
         with self._changed:
             self._changed.notify()
-        if self._announcer is not None:
-            # Wait for the last hint to be sent, since it tells peers of the work that this node has left.
-            self._announcer.join(timeout)
-        elif self._listener is not None:
+        give_up = time.monotonic() + timeout
+        # Wait for the last hint to be sent, since it tells peers of the work that this node has left.
+        self._announcer.join(timeout)
+        if self._listener is not None and self._database.interrupt_listener(self._scope, self._origin):
             # SQLite removes its -wal and -shm files only if this thread's connection closes before the process ends.
-            self._listener.join(timeout)
+            self._listener.join(max(give_up - time.monotonic(), 0))
 
     def _receive(self, hints: Collection[Hint]) -> None:
         for listener, _ in self._listeners:
@@ -76,16 +72,16 @@ class Hints:
                 logger.debug("Listening for hints failed, and polling goes on: %s", error)
                 self._stop.wait(_RECONNECT_DELAY)
 
-    def _announce(self, announcer: Statement) -> None:
-        while hints := self._next_unsent():
-            self._send(announcer, dumps([self._scope, self._origin, hints]))
+    def _announce(self) -> None:
+        for hints in iter(self._next_unsent, []):
+            try:
+                self._database.announce(self._scope, self._origin, hints, self._run)
+            except Exception as error:
+                logger.debug("A hint was lost, and polling will do its work: %s", error)
             self._stop.wait(_SPACING)
 
-    def _send(self, announcer: Statement, payload: str) -> None:
-        try:
-            self._connections.run(lambda db: db.rows(announcer, payload=payload))
-        except Exception as error:
-            logger.debug("A hint was lost, and polling will do its work: %s", error)
+    def _run(self, query: Query) -> None:
+        self._connections.run(lambda db: db.gather(query))
 
     def _next_unsent(self) -> list[Hint]:
         """Wait for hints to send, and take them. The list is empty once this object is closed."""

@@ -189,8 +189,13 @@ class Database(ABC):
     def listen(self, scope: str, origin: str, listener: HintListener, stop: threading.Event) -> None:
         """Pass on other writers' hints until `stop` is set."""
 
-    announcer: Statement | None = None
-    """Sends a hint to other writers, where they cannot notice a commit by themselves."""
+    @abstractmethod
+    def announce(self, scope: str, origin: str, hints: Collection[Hint], run: Callable[[Query], object]) -> None:
+        """Send hints to the scope's other writers. `run` runs a statement outside any transaction."""
+
+    @abstractmethod
+    def interrupt_listener(self, scope: str, origin: str) -> bool:
+        """Have a `listen` whose `stop` is set return at once. Returns False if that cannot be done."""
 
     @abstractmethod
     def hold_presence(self, node: str) -> AbstractContextManager[object]:

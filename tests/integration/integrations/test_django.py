@@ -66,9 +66,8 @@ class Site:
         """Django's own runner, which must pass and leave nothing behind."""
         output = self.python("-m", "django", "test", *flags, *(f"{SITE}.cases_{it}" for it in labels), **options)
         assert re.search(r"\nOK.*\n(Destroying .*\n|Found .*\n|System check .*\n)*\Z", output), output
-        assert [
-            it for it in self.folder.rglob("*") if it != self.temporary and not it.name.endswith(("-nodes", ".secret"))
-        ] == []
+        kept = ("-nodes", ".hints", ".secret")
+        assert [it for it in self.folder.rglob("*") if it != self.temporary and not it.name.endswith(kept)] == []
         return output
 
 

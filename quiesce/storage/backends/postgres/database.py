@@ -2,14 +2,14 @@
 
 import contextlib
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 import psycopg
 from sqlalchemy import Connection as SqlAlchemyConnection
 from sqlalchemy import Engine, create_engine, event, func, select
 
-from quiesce.model.codec.plain import loads
+from quiesce.model.codec.plain import dumps, loads
 from quiesce.model.errors import DatabaseUnavailable
 from quiesce.storage.backends.charset import Charset
 from quiesce.storage.backends.database import Contention, Database, Hint, HintListener, Statements
@@ -22,7 +22,7 @@ from quiesce.storage.backends.postgres.connection import (
     SessionStatements,
 )
 from quiesce.storage.backends.postgres.connector import Connector, Password, cause_of, cut_off
-from quiesce.storage.backends.statements import Row, Statement, param
+from quiesce.storage.backends.statements import Query, Row, Statement, param
 
 _LOCK_TIMEOUT = 5.0
 _CALL_TIMEOUT = 15.0
@@ -31,6 +31,7 @@ _CONTENTION = ("40001", "40P01", "55P03")
 _UNAVAILABLE = ("08", "28", "3D", "53", "57", "58", "25P03", "25006")
 _UNUSABLE = ("55", "XX", "42501", "42P01")
 """A user's statement can cause these. From quiesce's own, they mean a database that is damaged or being restored."""
+_NOTIFY = Statement(select(func.pg_notify(CHANNEL, param("payload"))))
 
 
 class Postgres(Database):
@@ -41,7 +42,6 @@ class Postgres(Database):
     write_timeout = _LOCK_TIMEOUT + 2
     max_transactions = 8
     transaction_limit = None
-    announcer = Statement(select(func.pg_notify(CHANNEL, param("payload"))))
 
     def __init__(self, url: str, lease: float, password: Password = None, *, may_only_read: bool = False) -> None:
         self._connector = Connector(url, password, may_only_read=may_only_read)
@@ -173,6 +173,12 @@ class Postgres(Database):
                     for_scope, sender, hints = loads(payload)
                     if for_scope == scope and sender != origin:
                         listener([hint for hint in Hint if hint in hints])
+
+    def announce(self, scope: str, origin: str, hints: Collection[Hint], run: Callable[[Query], object]) -> None:
+        run((_NOTIFY, {"payload": dumps([scope, origin, list(hints)])}))
+
+    def interrupt_listener(self, scope: str, origin: str) -> bool:
+        return False
 
     @contextlib.contextmanager
     def hold_presence(self, node: str) -> Iterator[None]:

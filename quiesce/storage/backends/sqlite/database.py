@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,9 +18,10 @@ from quiesce.storage.backends.sqlite import errors
 from quiesce.storage.backends.sqlite.connection import SqliteConnection, SqliteStatements
 from quiesce.storage.backends.sqlite.database_file import LOCK_WAIT, DatabaseFile
 from quiesce.storage.backends.sqlite.file_guard import Driver
+from quiesce.storage.backends.sqlite.hint_file import HintFile
 from quiesce.storage.backends.sqlite.presence import Presence
 from quiesce.storage.backends.sqlite.session_driver import SessionDriver
-from quiesce.storage.backends.statements import Row
+from quiesce.storage.backends.statements import Query, Row
 
 _OLDEST_VERSION = (3, 36)
 _WATCH_INTERVAL = 0.08
@@ -42,7 +43,7 @@ class Sqlite(Database):
         self.path = path
         self._file = DatabaseFile(path)
         self.label = self._file.label
-        self._presence = path and Presence(path.with_name(f"{path.name}-nodes"))
+        self._presence = path and Presence(_nodes_folder(path))
         self._lock_releases: dict[int, Callable[[], None]] = {}
         """For the driver of each open `transaction`, by its id: how `abort` frees its write locks."""
 
@@ -150,10 +151,16 @@ class Sqlite(Database):
         return False
 
     def listen(self, scope: str, origin: str, listener: HintListener, stop: threading.Event) -> None:
-        """SQLite shows only that another connection has committed, so the listener is told to poll for any work."""
-        with contextlib.closing(self._file.open(Driver)) as driver:
+        """Also looks for commits that sent no hint, as those of release 1.0, and then has the listener poll."""
+        with (
+            contextlib.closing(self._file.open(Driver)) as driver,
+            contextlib.closing(self._receive(scope, origin, stop)) as received,
+        ):
             last_version = None
-            while not stop.wait(_WATCH_INTERVAL):
+            for hints in received:
+                if hints:
+                    listener(hints)
+                    continue
                 try:
                     # This is how a node that writes nothing finds a fault.
                     self._file.check(driver)
@@ -166,6 +173,27 @@ class Sqlite(Database):
                     last_version = version
                     listener((Hint.CONTROL, Hint.ENDED, Hint.LOCK))
 
+    def _receive(self, scope: str, origin: str, stop: threading.Event) -> Generator[list[Hint], None, None]:
+        file = self._hint_file(scope, origin)
+        if file is not None:
+            yield from file.receive(_WATCH_INTERVAL, stop)
+        while not stop.wait(_WATCH_INTERVAL):
+            yield []
+
+    def announce(self, scope: str, origin: str, hints: Collection[Hint], run: Callable[[Query], object]) -> None:
+        file = self._hint_file(scope, origin)
+        if file is not None:
+            file.send(hints)
+
+    def interrupt_listener(self, scope: str, origin: str) -> bool:
+        file = self._hint_file(scope, origin)
+        if file is not None:
+            file.wake_receivers()
+        return True
+
+    def _hint_file(self, scope: str, origin: str) -> HintFile | None:
+        return None if self.path is None else HintFile(self.path, _nodes_folder(self.path), scope, origin)
+
     def hold_presence(self, node: str) -> contextlib.AbstractContextManager[object]:
         return self._presence.hold(node) if self._presence else contextlib.nullcontext()
 
@@ -175,6 +203,10 @@ class Sqlite(Database):
     def forget_presence(self, node: str) -> None:
         if self._presence:
             self._presence.forget(node)
+
+
+def _nodes_folder(path: Path) -> Path:
+    return path.with_name(f"{path.name}-nodes")
 
 
 def _close_unless_reusable(driver: SessionDriver | None, entry: ConnectionPoolEntry) -> None:
