@@ -16,6 +16,7 @@ import click
 from benchmarks import release
 from benchmarks.distance import delayed
 from benchmarks.figures import number
+from benchmarks.large_values import KINDS as LARGE_VALUES
 from benchmarks.paths import PATHS
 from tests.support.postgres import PostgresServer
 from tests.support.release import ROOT, checked_out
@@ -23,6 +24,10 @@ from tests.support.release import ROOT, checked_out
 PARTS = (
     "speed",
     "release",
+    "start",
+    "wake_ups",
+    "large_values",
+    "connections",
     "deploys",
     "rollout",
     "processes",
@@ -105,6 +110,26 @@ class Run:
         for label, rate in zip(folders, rates, strict=True):
             self.figures[setup, label, path].append(rate)
             click.echo(f"{setup:13} {label:12} {path}={number(rate)}", err=True)
+
+    def start(self, setup):
+        self._beside_release(setup, "starting.programs")
+
+    def wake_ups(self, setup):
+        self._beside_release(setup, "starting.wake_ups")
+
+    def large_values(self, setup):
+        for kind in LARGE_VALUES:
+            self._beside_release(setup, "large_values.peak", kind)
+
+    def connections(self, setup):
+        if setup == "postgres":
+            self._measure(setup, "connections", "connections.count")
+
+    def _beside_release(self, setup, function, *args):
+        with release.checked_out() as folder:
+            for _ in self._rounds:
+                self._measure(setup, release.TODAY, function, *args)
+                self._measure(setup, release.RELEASE, function, *args, folder=folder)
 
     def deploys(self, setup):
         for _ in self._rounds:
@@ -208,10 +233,11 @@ def main(parts, databases, rounds, seconds, size, paths, deploys, chart_path):
         for part in parts:
             for database in databases:
                 getattr(run, part)(database)
-    if set(parts) != {"release"}:
+    labels = {label for _, label, _ in run.figures}
+    if labels - {release.TODAY, release.RELEASE}:
         _print_table(run.figures)
-    if "release" in parts:
-        click.echo("\nWorkflows a second: the median of the rounds, and their range.\n")
+    if release.TODAY in labels:
+        click.echo("\nThe median of the rounds, and their range. A path's figure is workflows a second.\n")
         click.echo("\n".join(release.table(run.figures)))
     if "speed" in parts:
         from benchmarks import chart  # No other part needs matplotlib.
