@@ -58,6 +58,7 @@ class Branches:
         self.last_of_all = ""
         """The name of the call that began or succeeded last, in any branch."""
         self._timer: asyncio.Handle | None = None
+        self._held_wakes: list[asyncio.Future[None]] | None = None
         self._forgotten: Collection[asyncio.Future[None]] = ()
         """Kept alive, since a task that waits on an unreferenced future is collected before it can be cancelled."""
 
@@ -131,9 +132,20 @@ class Branches:
                 self.wake_one(woken)
 
     def wake_one(self, woken: asyncio.Future[None]) -> None:
-        if not woken.done():
+        if self._held_wakes is not None:
+            self._held_wakes.append(woken)
+        elif not woken.done():
             woken.set_result(None)
             self._restart_timer()
+
+    def hold_wakes(self) -> None:
+        """Leave every branch in its wait until `release_wakes`, whatever timer or nudge comes."""
+        self._held_wakes = []
+
+    def release_wakes(self) -> None:
+        held, self._held_wakes = self._held_wakes, None
+        for woken in held or ():
+            self.wake_one(woken)
 
     def _restart_timer(self) -> None:
         self.all_waiting = False

@@ -105,8 +105,13 @@ def start_contained(call: Callable[[], Awaitable[object]]) -> asyncio.Task[str |
 
 def count_resumptions(tasks: Iterable[asyncio.Future[Any]]) -> int:
     """How often the event loop has run these contained tasks so far."""
-    coroutines = (task.get_coro() for task in tasks if isinstance(task, asyncio.Task))
-    return sum(coroutine.resumptions for coroutine in coroutines if isinstance(coroutine, _Contained))
+    return sum(coroutine.resumptions for coroutine in map(contained_coroutine, tasks) if coroutine is not None)
+
+
+def contained_coroutine(task: asyncio.Future[Any]) -> "_Contained | None":
+    """None for a task that the task factory has not wrapped."""
+    coroutine = task.get_coro() if isinstance(task, asyncio.Task) else None
+    return coroutine if isinstance(coroutine, _Contained) else None
 
 
 class _TaskFactory:
@@ -136,16 +141,20 @@ class _Contained(Coroutine[Any, Any, Any]):
     An `async def` wrapper would leave the coroutine unawaited if its task were cancelled before it began.
     """
 
-    __slots__ = ("_coroutine", "resumptions")
+    __slots__ = ("guard", "resumptions", "wrapped")
 
     def __init__(self, coroutine: Any) -> None:
-        self._coroutine = coroutine
+        self.wrapped = coroutine
         self.resumptions = 0
+        self.guard: Callable[[], bool] | None = None
+        """Is called before each resumption. If it gives False, the coroutine is cancelled instead."""
 
     def send(self, value: Any = None) -> Any:
         self.resumptions += 1
+        if self.guard is not None and not self.guard():
+            return self.throw(asyncio.CancelledError())
         try:
-            return self._coroutine.send(value)
+            return self.wrapped.send(value)
         except EXITS as error:
             if is_from_signal(error):
                 raise
@@ -154,11 +163,13 @@ class _Contained(Coroutine[Any, Any, Any]):
     __next__ = send
 
     def throw(self, thrown: Any, *details: Any) -> Any:
-        if isinstance(thrown, GeneratorExit):
+        if self.guard is not None and not self.guard():
+            thrown, details = asyncio.CancelledError(), ()
+        elif isinstance(thrown, GeneratorExit):
             # It is an awaited future's error. As it is, it would close each coroutine on the way to that await.
             thrown = grouped(thrown)
         try:
-            return self._coroutine.throw(thrown, *details)
+            return self.wrapped.throw(thrown, *details)
         except EXITS as error:
             if is_from_signal(error):
                 raise
@@ -167,11 +178,11 @@ class _Contained(Coroutine[Any, Any, Any]):
             del thrown  # Its traceback holds this frame, and only a collection would free the two.
 
     def close(self) -> None:
-        self._coroutine.close()
+        self.wrapped.close()
 
     def __await__(self) -> Generator[Any, Any, Any]:
         return self
 
     def __getattr__(self, name: str) -> Any:
         """asyncio and anyio read a task's name, frame and state from its coroutine."""
-        return getattr(self._coroutine, name)
+        return getattr(self.wrapped, name)

@@ -60,8 +60,8 @@ class Cycle:
     # Past 30 attributes, Python would give each cycle a dict of its own, and slow down every use of it.
     __slots__ = (
         "_pause_ending", "_untracked_thread_saw_stopping", "aborts", "attempts", "before_attempt", "branches",
-        "changed", "compensations", "definition", "fence", "has_deferred_step", "has_exited", "input",
-        "instance", "is_handing_over", "is_suspect", "journal", "lacks_defaults", "mismatch", "nudges",
+        "changed", "compensations", "definition", "fence", "has_deferred_step", "has_exited", "has_read_number",
+        "input", "instance", "is_handing_over", "is_suspect", "journal", "lacks_defaults", "mismatch", "nudges",
         "pausing", "saw_stopping", "services", "shared_checks", "started_at", "started_monotonic",
         "state", "step", "threads", "threads_at_abandonment", "throttle_waits", "unfit_signals", "variables",
     )  # fmt: skip
@@ -87,6 +87,8 @@ class Cycle:
         self.state = CycleState()
         self.has_exited = False
         """Its runner has returned, after cancelling what was left of the workflow."""
+        self.has_read_number = False
+        """The workflow's body has read `ctx.execution` or `ctx.action`, which differ in the next cycle."""
         self.step: str | None = None
         """The step in flight, or else the last one."""
         self.journal = Journal({})
@@ -124,6 +126,28 @@ class Cycle:
         """Code outside any step has read `ctx.stopping` as true."""
         self._untracked_thread_saw_stopping = False
         self._pause_ending: Ending | None = None
+
+    def continue_as(self, claimed: "Cycle") -> None:
+        """Become the next cycle of a kept workflow, whose frames all refer to this object. `claimed` has not begun."""
+        self.instance, self.fence = claimed.instance, claimed.fence
+        self.started_at, self.started_monotonic = claimed.started_at, claimed.started_monotonic
+        self.is_suspect, self.nudges, self.pausing = claimed.is_suspect, claimed.nudges, claimed.pausing
+        self.step = self._pause_ending = None
+        self.has_exited = False
+        self.journal.begin_cycle()
+        self.variables.begin_cycle(claimed.fence)
+        # Shared, since another thread may have found `claimed` a moment ago and be about to abandon it.
+        claimed.changed = self.changed
+        self.state = claimed.state
+
+    def note_read_of_number(self) -> None:
+        if current_attempt.get() is None:
+            self.has_read_number = True
+
+    def has_read_what_changes(self) -> bool:
+        """Whether the workflow's body has seen something that a replay would see differently."""
+        has_seen_a_stop = self.saw_stopping or self._untracked_thread_saw_stopping or self.is_handing_over
+        return has_seen_a_stop or self.has_read_number or self.variables.has_outdated_read
 
     @property
     def closed(self) -> bool:

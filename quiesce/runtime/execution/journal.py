@@ -51,6 +51,16 @@ class Journal:
         """Whether this cycle has made no named call yet."""
         return not self._used
 
+    @property
+    def calls(self) -> int:
+        """How many named calls the workflow has made, all of which a replay would make again."""
+        return len(self._used)
+
+    def begin_cycle(self) -> None:
+        """For a kept workflow: all that is recorded is now from earlier cycles."""
+        self._newest_at_start = self.last_written
+        self.has_made_new_call = False
+
     def open(self, name: str, kind: Kind) -> Record | None:
         """Take `name` for a call of this kind, and give its record if it has one."""
         check_name(f"the name of a {kind} call", name)

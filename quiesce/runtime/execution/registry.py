@@ -40,6 +40,17 @@ class ExecutionCycleRegistry:
             self._by_instance[cycle.fence.key] = [*self.of_instance(cycle.fence.key), cycle]
             return True
 
+    def replace(self, claimed: Cycle, kept: Cycle) -> bool:
+        """Have the cycle of a kept workflow continue as `claimed`. Like `enter`, this fails once the signal is set."""
+        with self._lock:
+            if not self._signal.is_accepting_new_work or self._cycles.get(claimed.fence) is not claimed:
+                return False
+            kept.continue_as(claimed)
+            self._cycles[kept.fence] = kept
+            key = kept.fence.key
+            self._by_instance[key] = [kept if cycle is claimed else cycle for cycle in self._by_instance[key]]
+            return True
+
     def leave(self, fence: Fence) -> bool:
         """Remove a cycle. Returns whether it was still registered."""
         with self._lock:

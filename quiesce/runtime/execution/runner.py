@@ -19,7 +19,7 @@ from quiesce.model.errors import (
 from quiesce.model.failures import Failure, leaves, message_of, ungrouped
 from quiesce.model.names import printable
 from quiesce.model.policies import next_attempt
-from quiesce.runtime.execution import body_errors
+from quiesce.runtime.execution import body_errors, workflow_cache
 from quiesce.runtime.execution.containment import ExitIfForked, contain_tasks, must_propagate, task_observer
 from quiesce.runtime.execution.context import compensation, mistakes
 from quiesce.runtime.execution.context.compensation_replay import CompensationReplay
@@ -28,8 +28,10 @@ from quiesce.runtime.execution.context.engine import Engine
 from quiesce.runtime.execution.cycle import Cycle, current_cycle
 from quiesce.runtime.execution.hooks import HookStack
 from quiesce.runtime.execution.journal import Journal
+from quiesce.runtime.execution.kept_workflow import KeptWorkflow, is_worth_keeping
 from quiesce.runtime.execution.state import Phase
 from quiesce.runtime.execution.steps import emitting
+from quiesce.runtime.execution.workflow_cache import WorkflowCache
 from quiesce.storage.admission import submissions
 from quiesce.storage.instances import cycles, fault_reports
 from quiesce.storage.instances.cycles import Ending, Fault, Finish, RejectSignals, Release, Suspend, TryAgain
@@ -46,10 +48,15 @@ class CycleRunner:
     """Starts the workflow in a task, chooses the cycle's ending, stores it, and cancels what is still running.
 
     The task is a plain asyncio one. It is cancelled once, is given `cancel_grace`, and is then left behind.
+    A workflow that is kept at its suspension keeps its runner, which is run again for the next cycle.
     """
 
-    def __init__(self, cycle: Cycle) -> None:
+    def __init__(self, cycle: Cycle, cache: "WorkflowCache[CycleRunner]") -> None:
         self._cycle = cycle
+        self._cache = cache
+        self._kept: KeptWorkflow | None = None
+        self._may_keep = False
+        """Whether the cache expects the workflow, whose suspension is being written or has been."""
         self._tasks: tuple[asyncio.Task[Ending | None], ...] = ()
         """The workflow's task, and then that of the compensations. Each gives the ending that it calls for."""
         self._replay: CompensationReplay | None = None
@@ -69,15 +76,40 @@ class CycleRunner:
                 pass  # The instance belongs to another cycle now, or the store has closed.
             finally:
                 cycle.state.mark_not_stored()
+                # Those of an abandoned cycle stay open, since a drain stores its last checkpoints with the mark.
+                if cycle.state.phase is Phase.ENDED:
+                    cycle.variables.close()
+                is_kept = self._may_keep and self._keep()
                 try:
-                    await self._cancel_leftovers()
+                    if not is_kept:
+                        await self._cancel_leftovers()
                 finally:
                     self._exit_hooks()
-                # Breaks the reference cycle through the task. Full collections would cost much of the throughput.
-                cycle.branches.root = self._error = None
+                if not is_kept:
+                    # Breaks the reference cycle through the task. Full collections would cost much of the throughput.
+                    cycle.branches.root = self._error = None
                 cycle.has_exited = True
 
-    async def _run_to_ending(self) -> None:
+    def _keep(self) -> bool:
+        """Put the workflow in the cache, and return False if it must be cancelled instead."""
+        cycle = self._cycle
+        self._stop_expecting()
+        self._kept = self._kept or KeptWorkflow(cycle)
+        return cycle.state.phase is Phase.ENDED and self._cache.put(self._kept, self)
+
+    def _stop_expecting(self) -> None:
+        self._may_keep = False
+        self._cache.settle(self._cycle.fence.key)
+
+    def _resume(self, kept: KeptWorkflow) -> None:
+        cycle = self._cycle
+        goes_on = not cycle.closed and not self._is_overdue() and self._enter_hooks()
+        kept.resume()
+        if goes_on:
+            cycle.branches.release_wakes()
+            cycle.check_waits()
+
+    async def _begin(self) -> None:
         cycle = self._cycle
         if cycle.fence.execution > 1:
             records = await cycle.services.store.read(steps.read_records, cycle.fence.key, wait_out_outage=True)
@@ -88,6 +120,13 @@ class CycleRunner:
             self._replay = CompensationReplay(cycle)
         if not cycle.closed and not self._is_overdue():
             self._start_workflow()
+
+    async def _run_to_ending(self) -> None:
+        cycle = self._cycle
+        if self._kept is None:
+            await self._begin()
+        else:
+            self._resume(self._kept)
         while cycle.state.phase is not Phase.ENDED:
             while cycle.is_running and not self._begin_ending_if_due():
                 await self._wait_for_change()
@@ -105,16 +144,21 @@ class CycleRunner:
         cycle = self._cycle
         ctx = Context(Engine(cycle, self._replay))
         if cycle.services.around_cycle:
-            # In this task, so that the workflow's and the compensations' both inherit the variables that hooks set.
             self._hooks = HookStack(cycle.services.around_cycle, ctx)
+        if self._enter_hooks():
+            self._start(self._run_workflow(ctx))
+
+    def _enter_hooks(self) -> bool:
+        """In this task, so that the workflow's and the compensations' both inherit the variables that hooks set."""
+        if self._hooks is not None:
             try:
                 self._hooks.enter()
             except BaseException as error:
                 if must_propagate(error, asyncio.current_task()):
                     raise
-                cycle.end_with(mismatch_on_entry(error))
-                return
-        self._start(self._run_workflow(ctx))
+                self._cycle.end_with(mismatch_on_entry(error))
+                return False
+        return True
 
     def _exit_hooks(self) -> None:
         if self._hooks is not None:
@@ -285,6 +329,10 @@ class CycleRunner:
         cycle, store = self._cycle, self._cycle.services.store
         settled = asyncio.Event()
         cycle.branches.suspension_settled = settled
+        if isinstance(ending, Suspend) and is_worth_keeping(cycle, ending, workflow_cache.MAX_IDLE):
+            self._may_keep = True
+            self._cache.expect(cycle.fence.key)
+            cycle.branches.hold_wakes()
         try:
             # With its parent, whom its end may wake, so that both are locked in key order and nodes cannot deadlock.
             locks = (cycle.fence.key, cycle.instance.parent) if cycle.instance.parent else (cycle.fence.key,)
@@ -294,6 +342,9 @@ class CycleRunner:
                 cycle.state.mark_stored(ending)
             else:
                 cycle.state.call_off_suspension()
+                if self._may_keep:
+                    self._stop_expecting()
+                    cycle.branches.release_wakes()
                 cycle.check_waits()
         finally:
             cycle.branches.suspension_settled = None
@@ -304,9 +355,6 @@ class CycleRunner:
 
     async def _cancel_leftovers(self) -> None:
         cycle = self._cycle
-        # Those of an abandoned cycle stay open, since a drain stores its last checkpoints with the mark.
-        if cycle.state.phase is Phase.ENDED:
-            cycle.variables.close()
         tasks = [task for task in self._tasks if not task.done()]
         if not (tasks or cycle.threads or cycle.branches.others):
             return
@@ -321,6 +369,12 @@ def mismatch_on_entry(error: BaseException) -> Mismatch:
     """The ending of a cycle whose hook has raised on entry."""
     failure = Failure.of(error)
     return Mismatch(None, dataclasses.replace(failure, message=f"{failure.message} (in an around_cycle hook)".strip()))
+
+
+async def resume_or_replay(claimed: Cycle, cache: WorkflowCache[CycleRunner]) -> None:
+    """Run a cycle of an instance whose workflow may have been kept."""
+    runner = await cache.take(claimed) or CycleRunner(claimed, cache)
+    await runner.run()
 
 
 async def call_workflow(ctx: Context[Any], arguments: Sequence[Any]) -> object:

@@ -42,6 +42,9 @@ class Variables:
         self._unwritten: PendingVariables | None = None
         self._checkpoints_since_write = 0
         self._scheduled_delays: tuple[float, ...] = ()
+        self._read_by_body: dict[str, str | None] = {}
+        self.has_outdated_read = False
+        """Whether a variable has changed since the workflow's body read it, so that a replay would read another."""
         self.has_been_read = False
         self.is_closed = False
 
@@ -54,18 +57,34 @@ class Variables:
             self._inherited[name] = stored
         return self._known.get(name)
 
+    def note_read_by_body(self, name: str) -> None:
+        self._read_by_body.setdefault(name, self._known.get(name))
+
+    def _set_known(self, name: str, value: str) -> None:
+        self._known[name] = value
+        if self._read_by_body.get(name, value) != value:
+            self.has_outdated_read = True
+
+    def begin_cycle(self, fence: Fence) -> None:
+        """For a kept workflow. No other cycle has run since, so what is known still holds."""
+        with self.lock:
+            self.fence = fence
+            self._inherited.update(self._known)
+            self.is_closed = False
+
     def is_inherited(self, name: str, value: str) -> bool:
         """Whether this is the value that an earlier cycle left, which other code may have run."""
         return self._inherited.get(name) == value
 
     def put(self, name: str, value: str) -> None:
         with self.lock:
-            self._known[name] = value
+            self._set_known(name, value)
             self._pending().variables[name] = value
 
     def remember(self, written: dict[str, str]) -> None:
         """Give these values to later reads without writing them, as after a transaction that has committed them."""
-        self._known.update(written)
+        for name, value in written.items():
+            self._set_known(name, value)
 
     def checkpoint(self, name: str, value: str, kept: streams.Kept) -> None:
         with self.lock:

@@ -31,8 +31,9 @@ class ControlSync:
             request = loads(poll.force_request)
             node.drain.begin(Trigger.FORCE, request["by"], request["reason"])
         for cycle in node.registry.cycles():
-            if cycle.fence in poll.owned:
-                cycle.pausing, nudges = poll.owned[cycle.fence]
+            owned = poll.owned.get(cycle.fence)
+            if owned is not None:
+                cycle.pausing, nudges = owned
                 if nudges > cycle.nudges:
                     cycle.nudge(nudges)
             elif cycle.is_running and cycle.started_monotonic < began:

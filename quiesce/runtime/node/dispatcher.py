@@ -10,8 +10,9 @@ from quiesce.model.names import counted
 from quiesce.model.process.threads import call_soon
 from quiesce.runtime.execution.cycle import BeforeAttempt, Cycle
 from quiesce.runtime.execution.registry import ExecutionCycleRegistry
-from quiesce.runtime.execution.runner import CycleRunner
+from quiesce.runtime.execution.runner import CycleRunner, resume_or_replay
 from quiesce.runtime.execution.services import NodeServices
+from quiesce.runtime.execution.workflow_cache import WorkflowCache
 from quiesce.runtime.node.flow_key_worker import FlowKeyWorker
 from quiesce.runtime.node.mismatch_retrier import MismatchRetrier
 from quiesce.runtime.quiescence_signal import QuiescenceSignal
@@ -23,6 +24,7 @@ from quiesce.storage.instances.claims import Claimed, Claimer
 from quiesce.storage.instances.cycles import Release, end_cycles
 from quiesce.storage.instances.flow_keys import ServedWorkflow
 from quiesce.storage.records import asks, steps, streams
+from quiesce.storage.schema.instance import Fence, id_of
 from quiesce.storage.store import waits_out_outages
 from quiesce.storage.transaction.batch import Batch
 
@@ -41,8 +43,9 @@ class Dispatcher:
         is_leased: Callable[[], bool],
         before_attempt: BeforeAttempt | None,
     ) -> None:
-        self.tasks: dict[asyncio.Task[None], Cycle] = {}
+        self.tasks: dict[asyncio.Task[None], Fence] = {}
         """The runner of each cycle, until it has exited. The event loop itself holds tasks only weakly."""
+        self.cache = WorkflowCache[CycleRunner](registry)
         self.limited_workflows = claimer.limited_workflows
         self._services = services
         self._settings = services.settings
@@ -182,19 +185,20 @@ class Dispatcher:
             call_soon(self._services.loop, self._launch, admitted)
 
     def _launch(self, cycles: list[Cycle]) -> None:
-        on_exit = self._runner_exited
+        on_exit, cache = self._runner_exited, self.cache
         for cycle in cycles:
             context = self._services.carry.restored(self._context, cycle.instance.carried)
-            task = self._services.loop.create_task(CycleRunner(cycle).run(), context=context)
-            self.tasks[task] = cycle
+            run = resume_or_replay(cycle, cache) if cycle.fence.key in cache else CycleRunner(cycle, cache).run()
+            task = self._services.loop.create_task(run, context=context)
+            self.tasks[task] = cycle.fence
             task.add_done_callback(on_exit, context=self._context)
 
     def _runner_exited(self, task: asyncio.Task[None]) -> None:
-        cycle = self.tasks.pop(task)
+        fence = self.tasks.pop(task)
         error = None if task.cancelled() else task.exception()
         if error is not None:
-            logger.error("The cycle of %r failed, and is left to recovery", cycle.instance.id, exc_info=error)
-        if self._registry.leave(cycle.fence):
+            logger.error("The cycle of %r failed, and is left to recovery", id_of(fence.key), exc_info=error)
+        if self._registry.leave(fence):
             self.look_for_work()
 
 

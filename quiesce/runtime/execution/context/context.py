@@ -43,9 +43,14 @@ _UNSET: Any = object()
 
 
 class _InstanceLogger(logging.LoggerAdapter[logging.Logger]):
+    def __init__(self, logger: logging.Logger, fields: Callable[[], dict[str, object]]) -> None:
+        """`fields` is called for each record, since a kept workflow's logger outlasts its cycle."""
+        super().__init__(logger, fields())
+        self._fields = fields
+
     def process(self, msg: Any, kwargs: MutableMapping[str, Any]) -> tuple[Any, MutableMapping[str, Any]]:
         """The standard adapter drops the caller's own `extra`."""
-        return msg, {**kwargs, "extra": {**(kwargs.get("extra") or {}), **(self.extra or {})}}
+        return msg, {**kwargs, "extra": {**(kwargs.get("extra") or {}), **(self.extra or {}), **self._fields()}}
 
 
 class Context(ChildCalls, Generic[Deps]):
@@ -71,6 +76,7 @@ class Context(ChildCalls, Generic[Deps]):
     @property
     def execution(self) -> int:
         """The number of this execution cycle, from 1. It rises with every wake-up, retry and recovery."""
+        self._cycle.note_read_of_number()
         return self._cycle.fence.execution
 
     @property
@@ -118,6 +124,7 @@ class Context(ChildCalls, Generic[Deps]):
     @property
     def action(self) -> Action:
         """This cycle as an `Action`. Store it on your own rows, so that recovery can tell if their work has died."""
+        self._cycle.note_read_of_number()
         return self._engine.action()
 
     @property
@@ -131,8 +138,11 @@ class Context(ChildCalls, Generic[Deps]):
     @functools.cached_property
     def log(self) -> "logging.LoggerAdapter[logging.Logger]":
         """A logger whose records carry `instance_id`, `workflow` and `execution`."""
-        instance = self._cycle.instance
-        fields = {"instance_id": instance.id, "workflow": instance.workflow, "execution": self.execution}
+        cycle, instance = self._cycle, self._cycle.instance
+
+        def fields() -> dict[str, object]:
+            return {"instance_id": instance.id, "workflow": instance.workflow, "execution": cycle.fence.execution}
+
         return _InstanceLogger(logging.getLogger(f"quiesce.workflow.{printable(instance.workflow)}"), fields)
 
     def now(self) -> datetime:

@@ -103,6 +103,8 @@ class Engine:
         async def run() -> Any:
             variables = self.cycle.variables
             stored = await variables.get(check_name("a variable's name", name))
+            if current_attempt.get() is None:
+                variables.note_read_by_body(name)
             if stored is None:
                 return default
             try:
