@@ -126,7 +126,7 @@ class Run:
             self._measure(setup, "connections", "connections.count")
 
     def _beside_release(self, setup, function, *args):
-        with release.checked_out() as folder:
+        with checked_out() as folder:
             for _ in self._rounds:
                 self._measure(setup, release.TODAY, function, *args)
                 self._measure(setup, release.RELEASE, function, *args, folder=folder)
