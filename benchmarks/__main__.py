@@ -28,6 +28,7 @@ PARTS = (
     "wake_ups",
     "large_values",
     "connections",
+    "histories",
     "deploys",
     "rollout",
     "processes",
@@ -120,6 +121,14 @@ class Run:
     def large_values(self, setup):
         for kind in LARGE_VALUES:
             self._beside_release(setup, "large_values.peak", kind)
+
+    def histories(self, setup):
+        """One round, in which release 1.0 has three seconds for each run of turns."""
+        with checked_out() as release_folder:
+            for label, folder, limit in ((release.TODAY, ROOT, 120), (release.RELEASE, release_folder, 3)):
+                self._measure(setup, label, "histories.turns", limit, folder=folder)
+                self._measure(setup, label, "histories.cold_replay", folder=folder)
+                self._measure(setup, label, "histories.gather", folder=folder)
 
     def connections(self, setup):
         if setup == "postgres":
