@@ -100,6 +100,10 @@ class RuntimeControl:
     async def resume(self, request: requests.Resume) -> RuntimeStatus:
         if self._node is not None and self._node.signal.is_draining and request.node in (None, self._node.id):
             raise self._conflict("this node is draining, which is final; ask another node", "runtime-draining")
+        return await self.lift_pause(request)
+
+    async def lift_pause(self, request: requests.Resume) -> RuntimeStatus:
+        """`resume`, also if the answering node is draining. That node takes no work afterwards either."""
         await self._check_database()
         database, id = self._store.database, request.node
         if id is None:

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from quiesce.admin import requests
 from quiesce.admin.control import RuntimeControl
-from quiesce.model.durations import to_micros
+from quiesce.model.durations import to_datetime, to_micros
 from quiesce.model.errors import DatabaseUnavailable, LimitExceeded, UsageError
 from quiesce.model.names import check_id
 from quiesce.model.schedules import MAX_CATCH_UP, SKIPPED_AFTER, Cron, Every, Schedule, next_of
@@ -69,6 +69,19 @@ class ScheduleOperations(RuntimeControl):
         changed = await self._store.write(changes.set_paused, _checked(name), paused, self._store.database, asked)
         return await self._with_outcome(changed)
 
+    def catching_up(self, schedule: ScheduleInfo) -> str | None:
+        """Say what a schedule that is resumed now does about the occurrences that it has missed, if it has any."""
+        missed, now = schedule.next_firing_at, to_datetime(self._store.clock.now())
+        if missed is None or missed > now:
+            return None
+        since = f"since {missed:%Y-%m-%d %H:%M:%S} UTC"
+        when = "at once" if schedule.active else "as soon as a node runs it"
+        if schedule.misfire == "all":
+            return f"It fires {when}, for every occurrence that it has missed {since}, up to {MAX_CATCH_UP:,}."
+        if schedule.misfire == "skip" and not (schedule.active and _was_just_due(schedule.timing, missed, now)):
+            return f"It skips what it has missed {since}. Only an occurrence of the last minute would still fire."
+        return f"It fires {when}, for the latest occurrence that it has missed {since}."
+
     async def backfill(self, name: str, request: requests.Backfill) -> Backfilled:
         since, until, asked = to_micros(request.since), to_micros(request.until), self._asked(request)
         count = None
@@ -85,20 +98,6 @@ class ScheduleOperations(RuntimeControl):
         """Who asks for a write, and why. Raises DatabaseUnavailable during a known outage."""
         self._gateway.check_database()
         return Request(self._by, request.reason)
-
-
-def catching_up(schedule: ScheduleInfo, now: datetime) -> str | None:
-    """Say what a schedule that is resumed at `now` does about the occurrences that it has missed, if it has any."""
-    missed = schedule.next_firing_at
-    if missed is None or missed > now:
-        return None
-    since = f"since {missed:%Y-%m-%d %H:%M:%S} UTC"
-    when = "at once" if schedule.active else "as soon as a node runs it"
-    if schedule.misfire == "all":
-        return f"It fires {when}, for every occurrence that it has missed {since}, up to {MAX_CATCH_UP:,}."
-    if schedule.misfire == "skip" and not (schedule.active and _was_just_due(schedule.timing, missed, now)):
-        return f"It skips what it has missed {since}. Only an occurrence of the last minute would still fire."
-    return f"It fires {when}, for the latest occurrence that it has missed {since}."
 
 
 def _was_just_due(timing: str, missed: datetime, now: datetime) -> bool:

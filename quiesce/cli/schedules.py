@@ -1,13 +1,11 @@
 """The commands of `quiesce schedules`."""
 
-from datetime import UTC, datetime
 from typing import Any
 
 import click
 
 from quiesce.admin.operations import Operations
 from quiesce.admin.requests import Backfill, Reasoned, SetSchedule
-from quiesce.admin.schedules import catching_up
 from quiesce.cli import layouts
 from quiesce.cli.declared import by_name
 from quiesce.cli.epilog import example
@@ -52,7 +50,7 @@ async def pause_schedule(operations: Operations, output: Output, name: str, **fl
 async def resume_schedule(operations: Operations, output: Output, name: str, **flags: Any) -> None:
     """Let a paused schedule fire again."""
     changed = await operations.set_schedule_paused(name, False, parse_request(Reasoned, flags))
-    missed = catching_up(changed, datetime.now(UTC))
+    missed = operations.catching_up(changed)
     output.answer(changed, f"The schedule {name} is resumed. {missed or ''}".rstrip())
 
 

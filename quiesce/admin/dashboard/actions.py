@@ -7,9 +7,10 @@ from typing import Any
 from starlette.responses import Response
 
 from quiesce.admin import requests
+from quiesce.admin.dashboard import runtime_actions, schedule_actions
 from quiesce.admin.dashboard.formats import counted
 from quiesce.admin.dashboard.pages import filters_of
-from quiesce.admin.dashboard.reasons import check_reason
+from quiesce.admin.dashboard.reasons import check_reason, fields_given
 from quiesce.admin.dashboard.visit import Form, Visit
 from quiesce.admin.operations import Operations
 from quiesce.model.codec import plain
@@ -32,32 +33,8 @@ async def perform(visit: Visit) -> Response:
     return visit.redirect(form.get("back", ""))
 
 
-def _fields(form: Form, *names: str) -> dict[str, Any]:
-    return {name: form[name] for name in ("reason", *names) if form.get(name, "").strip()}
-
-
 def _reason(form: Form) -> requests.Reasoned:
-    return requests.Reasoned.of(_fields(form))
-
-
-async def _pause(operations: Operations, form: Form) -> str:
-    await operations.pause(requests.Pause.of(_fields(form, "hold", "persist")))
-    return "Paused. No node starts new work."
-
-
-async def _resume(operations: Operations, form: Form) -> str:
-    await operations.resume(requests.Resume.of(_fields(form)))
-    return "Resumed."
-
-
-async def _force(operations: Operations, form: Form) -> str:
-    forced = await operations.force(requests.Force.of(_fields(form, "node")))
-    outcomes, interrupted, earlier = forced.outcomes, forced.interrupted, len(forced.already_drained)
-    already = f"{counted(earlier, 'node')} {'was' if earlier == 1 else 'were'} already drained."
-    if earlier == len(outcomes):
-        return f"{already} Nothing was interrupted."
-    done = f"Drained {counted(len(outcomes) - earlier, 'node')}, and interrupted {counted(interrupted, 'cycle')}."
-    return f"{done} {already}" if earlier else done
+    return requests.Reasoned.of(fields_given(form))
 
 
 async def _signal(operations: Operations, form: Form) -> str:
@@ -73,17 +50,17 @@ async def _signal(operations: Operations, form: Form) -> str:
 
 
 async def _cancel(operations: Operations, form: Form) -> str:
-    info = await operations.cancel(form.get("id", ""), requests.Cancel.of(_fields(form, "force")))
+    info = await operations.cancel(form.get("id", ""), requests.Cancel.of(fields_given(form, "force")))
     return "Cancelling. Its compensations run first." if info.compensating else f"The instance is {info.status}."
 
 
 async def _retry(operations: Operations, form: Form) -> str:
-    await operations.retry(form.get("id", ""), requests.Retry.of(_fields(form, "fromStep")))
+    await operations.retry(form.get("id", ""), requests.Retry.of(fields_given(form, "fromStep")))
     return "Queued to run again."
 
 
 async def _pause_instance(operations: Operations, form: Form) -> str:
-    await operations.pause_instance(form.get("id", ""), requests.PauseInstance.of(_fields(form)))
+    await operations.pause_instance(form.get("id", ""), requests.PauseInstance.of(fields_given(form)))
     return "The instance is held from its next step boundary."
 
 
@@ -98,7 +75,7 @@ async def _start_now(operations: Operations, form: Form) -> str:
 
 
 async def _fork(operations: Operations, form: Form) -> str:
-    accepted = await operations.fork(form.get("id", ""), requests.Fork.of(_fields(form, "fromStep")))
+    accepted = await operations.fork(form.get("id", ""), requests.Fork.of(fields_given(form, "fromStep")))
     return f"Forked, as the instance {accepted.id}."
 
 
@@ -110,7 +87,7 @@ def _selected(form: Form) -> list[str]:
 
 
 async def _cancel_selected(operations: Operations, form: Form) -> str:
-    request = requests.Cancel.of(_fields(form, "force"))
+    request = requests.Cancel.of(fields_given(form, "force"))
     ids = _selected(form)
     changed = 0
     for id in ids:
@@ -123,7 +100,7 @@ async def _cancel_selected(operations: Operations, form: Form) -> str:
 
 
 async def _retry_selected(operations: Operations, form: Form) -> str:
-    request = requests.Retry.of(_fields(form))
+    request = requests.Retry.of(fields_given(form))
     ids = _selected(form)
     changed = 0
     for id in ids:
@@ -139,18 +116,13 @@ def _matching(form: Form) -> dict[str, Any]:
 
 
 async def _cancel_matching(operations: Operations, form: Form) -> str:
-    affected = await operations.cancel_all(requests.BulkCancel.of(_matching(form) | _fields(form, "force")))
+    affected = await operations.cancel_all(requests.BulkCancel.of(_matching(form) | fields_given(form, "force")))
     return f"Cancelled {counted(affected.count, 'instance')}."
 
 
 async def _retry_matching(operations: Operations, form: Form) -> str:
-    affected = await operations.retry_all(requests.BulkRetry.of(_matching(form) | _fields(form)))
+    affected = await operations.retry_all(requests.BulkRetry.of(_matching(form) | fields_given(form)))
     return f"Retried {counted(affected.count, 'instance')}."
-
-
-async def _trigger_schedule(operations: Operations, form: Form) -> str:
-    accepted = await operations.trigger_schedule(form.get("name", ""), _reason(form))
-    return f"Fired, as the instance {accepted.id}."
 
 
 Action = Callable[[Operations, Form], Awaitable[str]]
@@ -167,9 +139,11 @@ def _pause_action(
 
 
 _ACTIONS: dict[str, Action] = {
-    "pause": _pause,
-    "resume": _resume,
-    "force": _force,
+    "pause": runtime_actions.pause,
+    "resume": runtime_actions.resume,
+    "pause-node": runtime_actions.pause_node,
+    "resume-node": runtime_actions.resume_node,
+    "force": runtime_actions.force,
     "signal": _signal,
     "cancel": _cancel,
     "retry": _retry,
@@ -181,9 +155,12 @@ _ACTIONS: dict[str, Action] = {
     "retry-selected": _retry_selected,
     "cancel-matching": _cancel_matching,
     "retry-matching": _retry_matching,
-    "trigger-schedule": _trigger_schedule,
-    "pause-schedule": _pause_action(Operations.set_schedule_paused, True),
-    "resume-schedule": _pause_action(Operations.set_schedule_paused, False),
+    "trigger-schedule": schedule_actions.trigger,
+    "pause-schedule": schedule_actions.pause,
+    "resume-schedule": schedule_actions.resume,
+    "backfill-schedule": schedule_actions.backfill,
+    "set-schedule": schedule_actions.set_,
+    "delete-schedule": schedule_actions.delete,
     "pause-workflow": _pause_action(Operations.set_workflow_paused, True),
     "resume-workflow": _pause_action(Operations.set_workflow_paused, False),
 }

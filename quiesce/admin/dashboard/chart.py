@@ -4,8 +4,8 @@ import itertools
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from quiesce.admin.dashboard.stops import Stop
 from quiesce.model.durations import micros, to_datetime, to_micros
-from quiesce.model.views import AuditEntry
 from quiesce.storage.reports.activity import Bucket
 
 BARS = 60
@@ -42,24 +42,26 @@ class Chart:
     bars: list[Bar]
     top: int
     ticks: list[tuple[float, str]]
-    drains: list[tuple[float, AuditEntry]]
+    drains: list[tuple[float, Stop]]
+    losses: list[tuple[float, Stop]]
     ended: int
     faulted: int
     is_estimate: bool
 
 
-def draw(window: Window, buckets: list[Bucket], drains: list[AuditEntry]) -> Chart:
+def draw(window: Window, buckets: list[Bucket], stops: list[Stop]) -> Chart:
     def x_of(instant: int) -> float:
         return round(100 * (instant - buckets[0].start) / (window.bar_width * len(buckets)), 2)
 
-    drain_marks = [(x_of(to_micros(drain.at)), drain) for drain in drains]
+    marks = [(x, stop) for x, stop in ((x_of(to_micros(it.at)), it) for it in stops) if 0 <= x <= 100]
     top = _round_up(max(bucket.ended for bucket in buckets))
     ticked = (it.start for it in buckets[2:-2] if it.start % (window.bar_width * window.bars_per_tick) == 0)
     return Chart(
         bars=[Bar(x_of(it.start), 100 * it.ended / top, 100 * it.faulted / top, it) for it in buckets if it.ended],
         top=top,
         ticks=[(x_of(start), to_datetime(start).strftime(window.time_format)) for start in ticked],
-        drains=[(x, drain) for x, drain in drain_marks if 0 <= x <= 100],
+        drains=[(x, stop) for x, stop in marks if stop.outcome],
+        losses=[(x, stop) for x, stop in marks if stop.is_lost],
         ended=sum(bucket.ended for bucket in buckets),
         faulted=sum(bucket.faulted for bucket in buckets),
         is_estimate=any(bucket.is_estimate for bucket in buckets),

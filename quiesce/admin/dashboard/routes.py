@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 
-from quiesce.admin.dashboard import actions, login, oidc, pages
+from quiesce.admin.dashboard import actions, login, oidc, pages, runtime_pages, schedule_pages
 from quiesce.admin.dashboard.rendering import render, render_error
 from quiesce.admin.dashboard.visit import ROOT, Visit, base_of
 from quiesce.model.errors import QuiesceError
@@ -59,12 +59,16 @@ def dashboard_routes(current: Current) -> list[BaseRoute]:
         route("GET", "login/oidc", oidc.begin),
         route("GET", "login/callback", oidc.finish),
         route("POST", "logout", login.log_out),
-        route("GET", "", _login_required(pages.overview)),
+        route("GET", "", _login_required(runtime_pages.overview)),
+        route("GET", "nodes/{id}", _login_required(runtime_pages.node)),
         route("GET", "instances", _login_required(pages.instances)),
         route("GET", "instances/{id}", _login_required(pages.instance)),
         route("GET", "instance", _login_required(pages.instance)),
-        route("GET", "schedules", _login_required(pages.schedules)),
-        route("GET", "audit", _login_required(pages.audit)),
+        route("GET", "schedules", _login_required(schedule_pages.schedules)),
+        route("GET", "schedules/{name}", _login_required(schedule_pages.schedule)),
+        route("GET", "schedule", _login_required(schedule_pages.schedule)),
+        route("GET", "throttles", _login_required(schedule_pages.throttles)),
+        route("GET", "audit", _login_required(runtime_pages.audit)),
         route("POST", "actions/{action}", _login_required(actions.perform)),
     ]
 

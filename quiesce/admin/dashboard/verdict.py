@@ -1,68 +1,62 @@
-"""Whether it is safe to stop, and why."""
+"""Whether it is safe to stop, and what is in the way."""
 
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Literal
 
-from quiesce.admin.dashboard.formats import counted, duration
-from quiesce.model.views import RuntimeStatus
+from quiesce.model.statuses import QuiescenceReason, parse_quiescence_reason
+from quiesce.model.views import NodeInfo, RuntimeStatus
 
 
 @dataclass(frozen=True)
 class Verdict:
     tone: Literal["safe", "running", "waiting", "unknown"]
     headline: str
-    reasons: list[str]
+    accepting: list[NodeInfo]
+    """The nodes that accept work, and report."""
+    busy: list[NodeInfo]
+    """The nodes that run cycles, or did when they last reported."""
 
 
-def verdict_of(status: RuntimeStatus, now: datetime) -> Verdict:
+def verdict_of(status: RuntimeStatus) -> Verdict:
+    silent = {node.id for node in status.silent_nodes}
+    accepting = [node for node in status.nodes if node.id not in silent and _accepts_work(node, status)]
+    busy = [node for node in all_nodes(status) if node.active_execution_cycle_count]
     if status.database_error:
-        own = counted(status.active_execution_cycle_count, "cycle")
-        reasons = [
-            f"The database is away: {status.database_error}",
-            f"This node is running {own}. What is shown of other nodes is from the last reading.",
-        ]
-        return Verdict("unknown", "Cannot tell whether it is safe to stop", reasons)
+        own = [node for node in busy if node.id == status.state.generation_id]
+        return Verdict("unknown", "Cannot tell whether it is safe to stop", [], own)
     if status.quiet:
-        reasons = [
-            "No node accepts work, and nothing is executing.",
-            *_stored_meanwhile(status),
-            *_paused_alone(status),
-        ]
-        return Verdict("safe", "Safe to stop", reasons)
-    accepting = sum(node.reason == "None" for node in status.nodes)
-    if accepting:
-        reasons = [f"{counted(accepting, 'node')} {'accepts' if accepting == 1 else 'accept'} new work."]
-        return Verdict(
-            "running", "Not safe to stop yet: pause first", reasons + _running(status, now) + _paused_alone(status)
-        )
-    orphans = ["An instance is still marked Executing, but no live node reports it. Recovery will reclaim it."]
-    reasons = (_running(status, now) or orphans) + _stored_meanwhile(status) + _paused_alone(status)
-    return Verdict("waiting", "Not safe to stop yet: work is finishing", reasons)
+        return Verdict("safe", "Safe to stop", [], [])
+    if accepting and not status.pause:
+        return Verdict("waiting" if silent else "running", "Not safe to stop yet: pause first", accepting, busy)
+    cause = "a node does not answer" if silent else "a node has not paused" if accepting else "work is finishing"
+    return Verdict("waiting", f"Not safe to stop yet: {cause}", accepting, busy)
 
 
-def _running(status: RuntimeStatus, now: datetime) -> list[str]:
-    count = sum(node.active_execution_cycle_count for node in status.nodes)
-    if not count:
-        return []
-    reason = f"{counted(count, 'cycle')} {'is' if count == 1 else 'are'} running."
-    if status.active_execution_cycles:
-        oldest = status.active_execution_cycles[0]
-        step = f", now in the step {oldest.step}" if oldest.step else ""
-        age = duration((now - oldest.started_at).total_seconds())
-        reason += f" The oldest on this node is {oldest.workflow}, for {age}{step}."
-    return [reason]
+def all_nodes(status: RuntimeStatus) -> list[NodeInfo]:
+    """The live nodes, and then those whose lease has lapsed."""
+    return list({node.id: node for node in (*status.nodes, *status.silent_nodes)}.values())
 
 
-def _paused_alone(status: RuntimeStatus) -> list[str]:
-    """A resume of the scope leaves these nodes paused, which would otherwise look like a fault."""
-    return [
-        f"{node.pause.by} has paused one node, on {node.hostname}. To end that: quiesce resume --node {node.id}"
-        for node in status.nodes
-        if node.pause
-    ]
+def is_draining(node: NodeInfo) -> bool:
+    return QuiescenceReason.DRAIN in parse_quiescence_reason(node.reason)
 
 
-def _stored_meanwhile(status: RuntimeStatus) -> list[str]:
-    depth = status.stimulus_queue_depth
-    return [f"Submissions and signals stored until the resume: {depth:,}."] if depth else []
+def _accepts_work(node: NodeInfo, status: RuntimeStatus) -> bool:
+    # A node's report lags, so just after a resume only the absence of a pause shows that it accepts work.
+    return not is_draining(node) and not (parse_quiescence_reason(node.reason) and (status.pause or node.pause))
+
+
+def state_of(node: NodeInfo, status: RuntimeStatus) -> tuple[str, str]:
+    """The tone and the words of a node's badge."""
+    if status.database_error:
+        if node.id != status.state.generation_id:
+            return "plain", "Unknown"
+        if not is_draining(node):
+            return "bad", "No database"
+    if any(it.id == node.id for it in status.silent_nodes):
+        return "bad", "Not answering"
+    if is_draining(node):
+        return "warn", "Draining" if node.active_execution_cycle_count else "Drained"
+    if not _accepts_work(node, status):
+        return "warn", "Paused"
+    return ("warn", "Pausing") if status.pause or node.pause else ("good", "Accepting")

@@ -67,6 +67,11 @@ class Visit:
             return self.url("instance", id=id, **query)
         return self.url(f"instances/{quote(id, safe='')}", **query)
 
+    def schedule_url(self, name: str) -> str:
+        if name in (".", ".."):
+            return self.url("schedule", name=name)
+        return self.url(f"schedules/{quote(name, safe='')}")
+
     @property
     def here(self) -> str:
         """This page and its query, relative to the dashboard."""

@@ -11,7 +11,7 @@ from quiesce.model.errors import NotFound
 from quiesce.model.names import suggestion
 from quiesce.model.views import Page, ScheduleInfo
 from quiesce.storage.backends.database import Database
-from quiesce.storage.backends.statements import Statement, param
+from quiesce.storage.backends.statements import Row, Statement, among, param
 from quiesce.storage.cluster import nodes
 from quiesce.storage.records.summaries import moment
 from quiesce.storage.reports.overview import served_versions
@@ -34,6 +34,7 @@ _AFTER = [Statement(_shown(it).where(it.c.name > param("name")).order_by(it.c.na
 _UP_TO = [
     Statement(_shown(it).where(it.c.name <= param("name")).order_by(it.c.name.desc()), packed=True) for it in TABLES
 ]
+_NAMED = [Statement(_shown(it).where(among(it.c.name, "names")), packed=True) for it in TABLES]
 _s = stored_schedules.c
 _INPUTS = Statement(
     in_scope(stored_schedules, _s.name, _s.workflow, _s.template)
@@ -89,22 +90,34 @@ def page(reader: Reader, limit: int, cursor: str | None) -> Page[ScheduleInfo]:
     """The schedules whose names follow `cursor`, in order."""
     # Neither database takes every string, and no name has the characters that they refuse.
     after = (cursor or "").partition("\0")[0].encode(errors="replace").decode()
-    found = {
-        values[0]: (bool(is_stored), values)
-        for is_stored, statement in enumerate(_AFTER)
-        for values in reader.rows(statement, name=after, count=limit + 1)
-    }
+    found = _by_name(reader, _AFTER, name=after, count=limit + 1)
     names = heapq.nsmallest(limit, found)
+    return Page(items=_described(reader, found, names), next_cursor=names[-1] if len(found) > limit else None)
+
+
+def named(reader: Reader, names: list[str]) -> list[ScheduleInfo]:
+    """Those of the schedules that exist, in order."""
+    found = _by_name(reader, _NAMED, names=names, count=len(names))
+    return _described(reader, found, sorted(found))
+
+
+def _by_name(reader: Reader, statements: list[Statement], **params: Any) -> dict[str, tuple[bool, Row]]:
+    """Whether each schedule is stored, and its values. A stored one hides a declared one."""
+    return {
+        values[0]: (bool(is_stored), values)
+        for is_stored, statement in enumerate(statements)
+        for values in reader.rows(statement, **params)
+    }
+
+
+def _described(reader: Reader, found: dict[str, tuple[bool, Row]], names: list[str]) -> list[ScheduleInfo]:
     coverage = _coverage(reader)
-    items = outcomes.added_to(reader, [coverage.describe_values(*found[name]) for name in names])
-    return Page(items=items, next_cursor=names[-1] if len(found) > limit else None)
+    return outcomes.added_to(reader, [coverage.describe_values(*found[name]) for name in names])
 
 
 def one(reader: Reader, name: str) -> ScheduleInfo:
-    for is_stored in (True, False):
-        for values in reader.rows(_UP_TO[is_stored], name=name, count=1):
-            if values[0] == name:
-                return outcomes.added_to(reader, [_coverage(reader).describe_values(is_stored, values)])[0]
+    for schedule in named(reader, [name]):
+        return schedule
     raise missing(reader, name)
 
 

@@ -26,6 +26,17 @@ _FIRINGS = Statement(
     .limit(param("count")),
     packed=True,
 )
+_IDLE_SEARCHED = 2_000
+_FAILURES_NAMED = 3
+# Ordered as the index is. Otherwise PostgreSQL expects to reach the limit sooner with a table scan.
+_idle = (
+    select(_i.id, _i.firing, _i.error)
+    .where(_i.scope == param("scope"), _i.status == Status.IDLE.value)
+    .order_by(_i.workflow)
+    .limit(_IDLE_SEARCHED)
+    .subquery()
+)
+_FAILED = Statement(select(_idle).where(_idle.c.error.is_not(None)).limit(_FAILURES_NAMED))
 
 
 class _Outcome(NamedTuple):
@@ -60,6 +71,12 @@ def added_to(reader: Reader, schedules: list[ScheduleInfo]) -> list[ScheduleInfo
         schedule.model_copy(update={"last_status": status, "last_error": error})
         for schedule, (status, error) in zip(schedules, found, strict=True)
     ]
+
+
+def failed_permanent(reader: Reader) -> list[tuple[str, str, ErrorInfo]]:
+    """The schedule, id and error of a few permanent instances that have failed. No count of faults includes them."""
+    rows = reader.rows(_FAILED)
+    return [(loads(firing)["schedule"], id, ErrorInfo.model_validate_json(error)) for id, firing, error in rows]
 
 
 def _by_schedule(entries: list[Row], latest: dict[str, Any], status: str) -> dict[str, _Outcome]:

@@ -5,9 +5,9 @@ from urllib.parse import quote
 import pytest
 
 from quiesce import Cron, Retry, workflow
-from quiesce.admin.dashboard import pages
+from quiesce.admin.dashboard import pages, runtime_pages
 from quiesce.storage.backends.statements import Statement
-from quiesce.storage.reports import activity, history
+from quiesce.storage.reports import activity, audit_log, history
 from tests.apps.shop import Shop
 from tests.support import only_postgres, only_sqlite
 from tests.support.dashboard import link, logged_in, text_of
@@ -53,7 +53,7 @@ async def says(visitor, words, page=""):
 
 async def test_empty_pages_say_what_will_fill_them(database_url):
     async with make_host(database_url) as host, logged_in(host) as visitor:
-        in_order(await visitor.read(), "Nothing ended in the last 15 minutes", "Nothing is running here", "No drain")
+        in_order(await visitor.read(), "Nothing ended in the last 15 minutes", "Nothing is running", "No drain")
         assert "quiesce submit" in await visitor.read("instances")
         assert "See those that ever were" in await visitor.read("instances?status=interrupted")
         assert "Cron(" in await visitor.read("schedules")
@@ -81,7 +81,6 @@ async def test_a_forced_drain_shows_on_the_chart_and_in_the_audit_log(shop, host
     assert "force requested" not in await visitor.read("audit?only=drains")
     assert listed(await visitor.get("instances?status=Interrupted")) == ["shipment"]
     assert "Interrupted in book-courier OperatorForce" in await visitor.read("instances/shipment")
-    assert (await visitor.post("actions/resume")).status_code == 409
 
 
 async def test_the_chart_counts_what_ended_within_its_window(host, visitor):
@@ -153,6 +152,7 @@ async def test_a_long_history_is_paged_with_nothing_lost_or_repeated(database_ur
 
 async def test_lists_keep_their_filters_from_page_to_page(host, visitor, monkeypatch):
     monkeypatch.setattr(pages, "_ROWS", 2)
+    monkeypatch.setattr(runtime_pages, "_AUDIT_ROWS", 2)
     for n in range(3):
         await host.submit("echo", n, id=f"late-{n}", delay="1d")
         await visitor.act("pause-instance", id=f"late-{n}")
@@ -200,8 +200,8 @@ async def test_schedules_and_workflows_are_fired_held_and_released(visitor):
     assert "never" not in await visitor.act("trigger-schedule", name="yearly", back="schedules")
     assert "Active" not in await visitor.act("pause-schedule", name="yearly", back="schedules")
     assert "Active" in await visitor.act("resume-schedule", name="yearly", back="schedules")
-    assert "Held back" in await visitor.act("pause-workflow", name="pay")
-    assert "Held back" not in await visitor.act("resume-workflow", name="pay")
+    assert "pay v1 Paused" in await visitor.act("pause-workflow", name="pay")
+    assert "pay v1 Paused" not in await visitor.act("resume-workflow", name="pay")
 
 
 async def test_bad_input_gets_a_page_that_names_the_cause(visitor):
@@ -325,7 +325,8 @@ async def test_counting_a_status_stops_at_a_cap_and_says_so(visitor, database_ur
 
 @only_sqlite
 async def test_no_query_of_the_dashboard_reads_a_whole_table(host, database_url):
-    statements = [it for module in (activity, history) for it in vars(module).values() if isinstance(it, Statement)]
+    modules = (activity, audit_log, history)
+    statements = [it for module in modules for it in vars(module).values() if isinstance(it, Statement)]
     assert len(statements) >= 9
     for sql in (statement.sql("sqlite") for statement in statements):
         plan = query(database_url, f"EXPLAIN QUERY PLAN {sql}", **dict.fromkeys(re.findall(r":(\w+)", sql), 1))

@@ -6,7 +6,6 @@ import pytest
 
 from quiesce import Client, Conflict, UsageError
 from quiesce.admin.dashboard import actions
-from quiesce.admin.dashboard.verdict import verdict_of
 from quiesce.storage.cluster import nodes
 from tests.support import only_sqlite
 from tests.support.hosts import admin, advance, http, log_of, reaches, stop_polling
@@ -36,7 +35,6 @@ async def test_a_paused_node_leaves_the_work_to_its_peer_until_it_is_resumed(dat
             assert (own.reason, own.quiet) == ("AdministrativePause", True)
             assert (own.pause.by, own.pause.reason, own.pause.hold) == ("program", "disk", False)
             assert (status.quiet, status.state.paused_at, status.unserved) == (False, None, [])
-            assert f"quiesce resume --node {id}" in verdict_of(status, own.last_seen_at).reasons[-1]
             assert not (await one.status()).state.is_accepting_new_work
             assert (await peer.status()).state.is_accepting_new_work
             assert await readiness(one) == (200, "Healthy")

@@ -112,9 +112,15 @@ function showLiveness() {
   if (button.dataset.state !== state) button.textContent = button.dataset.state = state;
   button.setAttribute("aria-pressed", live.isOn);
 
-  const [warning, cause] = [one("#stale"), live.failure || excuse || NO_ANSWER];
-  if (one("#stale-cause").textContent !== cause) one("#stale-cause").textContent = cause;
-  warning.togglePopover(isStale);
+  const [cause, readAt] = [live.failure || excuse || NO_ANSWER, `${one("#read-at").dateTime.slice(11, 19)} UTC`];
+  setText(one("#stale"), isStale ? `${cause}, so this page is out of date. It is from ${readAt}.` : "");
+  setText(one("#stale-verdict"), isStale ? `Out of date. This was the verdict at ${readAt}:` : "");
+  one("#stale").togglePopover(isStale);
+}
+
+/** Only a change is written, since a screen reader repeats an alert each time. */
+function setText(element, text) {
+  if (element && element.textContent !== text) element.textContent = text;
 }
 
 /** Fetch the page and show it. Returns whether it was shown, and throws with the cause if there is none to show. */
