@@ -6,19 +6,15 @@ from typing import Any
 
 from quiesce.cli.files import decode, read_text
 from quiesce.model.codec import plain
+from quiesce.model.codec.advice import ADVICE, UNQUOTED_NAME, UNQUOTED_TEXT, advice_for
 from quiesce.model.errors import QuiesceError, UsageError
 
 FORMS = "JSON, @FILE, or - for standard input."
 _ADVICE = {
-    r"^```": "remove the Markdown fence around it",
-    r"[\u201c\u201d\u2018\u2019]": "use straight double quotes, not curly ones",
-    r"^['{\[]\s*'|^'": "JSON's quotes are double ones",
-    r"^\{\s*\w": "names need double quotes; put single quotes around the whole value, so that the shell keeps them",
-    r",\s*[}\]]": "JSON has no comma before a closing bracket",
-    r"(?m)^\s*(//|#|/\*)": "JSON has no comments",
-    r"\b(True|False|None)\b": "JSON spells them true, false and null",
     r"\A[^\n]*\.json\Z": "to read a file, put @ before its name",
-    r"\A[^\W\d][^\n\"]*\Z": "text needs double quotes that the shell keeps, as in '\"text\"'",
+    **ADVICE,
+    UNQUOTED_NAME: "names need double quotes; put single quotes around the whole value, so that the shell keeps them",
+    UNQUOTED_TEXT: "text needs double quotes that the shell keeps, as in '\"text\"'",
 }
 
 
@@ -50,12 +46,4 @@ def _parse(what: str, text: str) -> Any:
     except QuiesceError:
         raise
     except ValueError as error:
-        raise UsageError(f"{what} is not valid JSON: {error}{_advice(text)}") from None
-
-
-def _advice(text: str) -> str:
-    start = text.strip()[:2000]
-    for pattern, advice in _ADVICE.items():
-        if re.search(pattern, start):
-            return f"; {advice}"
-    return ""
+        raise UsageError(f"{what} is not valid JSON: {error}{advice_for(text, _ADVICE)}") from None

@@ -15,7 +15,7 @@ from starlette.routing import Mount
 from starlette.types import Receive, Scope, Send
 
 from quiesce.admin import requests
-from quiesce.admin.dashboard import dashboard_routes
+from quiesce.admin.dashboard import dashboard_routes, unknown_page
 from quiesce.admin.health import health_routes, readiness
 from quiesce.admin.routes import PREFIX, admin_app
 from quiesce.host.caller import Caller
@@ -182,6 +182,7 @@ class Host(Caller):
             *trigger_routes(self._catalog, self._current),
         ]
         self._app = Starlette(routes=routes, exception_handlers=HANDLERS)
+        self._app.router.default = unknown_page(self._current)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":

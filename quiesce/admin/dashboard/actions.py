@@ -7,14 +7,13 @@ from typing import Any
 from starlette.responses import Response
 
 from quiesce.admin import requests
-from quiesce.admin.dashboard import runtime_actions, schedule_actions
+from quiesce.admin.dashboard import instance_actions, runtime_actions, schedule_actions
 from quiesce.admin.dashboard.formats import counted
 from quiesce.admin.dashboard.pages import filters_of
 from quiesce.admin.dashboard.reasons import check_reason, fields_given
 from quiesce.admin.dashboard.visit import Form, Visit
 from quiesce.admin.operations import Operations
-from quiesce.model.codec import plain
-from quiesce.model.errors import Conflict, InvalidValue, LimitExceeded, NotFound, UsageError
+from quiesce.model.errors import Conflict, NotFound, UsageError
 from quiesce.model.statuses import TERMINAL
 from quiesce.web.auth import INVOKE, MANAGE
 from quiesce.web.forms import parse_encoded
@@ -35,48 +34,6 @@ async def perform(visit: Visit) -> Response:
 
 def _reason(form: Form) -> requests.Reasoned:
     return requests.Reasoned.of(fields_given(form))
-
-
-async def _signal(operations: Operations, form: Form) -> str:
-    text = form.get("payload", "")
-    try:
-        payload = plain.parse(text) if text.strip() else None
-    except LimitExceeded:
-        raise
-    except ValueError as error:
-        raise InvalidValue(f"the payload is not valid JSON, in which text needs double quotes: {error}") from None
-    await operations.signal(form.get("id", ""), form.get("name", ""), payload)
-    return f"Sent the signal {form['name']}."
-
-
-async def _cancel(operations: Operations, form: Form) -> str:
-    info = await operations.cancel(form.get("id", ""), requests.Cancel.of(fields_given(form, "force")))
-    return "Cancelling. Its compensations run first." if info.compensating else f"The instance is {info.status}."
-
-
-async def _retry(operations: Operations, form: Form) -> str:
-    await operations.retry(form.get("id", ""), requests.Retry.of(fields_given(form, "fromStep")))
-    return "Queued to run again."
-
-
-async def _pause_instance(operations: Operations, form: Form) -> str:
-    await operations.pause_instance(form.get("id", ""), requests.PauseInstance.of(fields_given(form)))
-    return "The instance is held from its next step boundary."
-
-
-async def _resume_instance(operations: Operations, form: Form) -> str:
-    await operations.resume_instance(form.get("id", ""), _reason(form))
-    return "The instance is released."
-
-
-async def _start_now(operations: Operations, form: Form) -> str:
-    await operations.start_now(form.get("id", ""), _reason(form))
-    return "Its delay has ended."
-
-
-async def _fork(operations: Operations, form: Form) -> str:
-    accepted = await operations.fork(form.get("id", ""), requests.Fork.of(fields_given(form, "fromStep")))
-    return f"Forked, as the instance {accepted.id}."
 
 
 def _selected(form: Form) -> list[str]:
@@ -144,13 +101,7 @@ _ACTIONS: dict[str, Action] = {
     "pause-node": runtime_actions.pause_node,
     "resume-node": runtime_actions.resume_node,
     "force": runtime_actions.force,
-    "signal": _signal,
-    "cancel": _cancel,
-    "retry": _retry,
-    "pause-instance": _pause_instance,
-    "resume-instance": _resume_instance,
-    "start-now": _start_now,
-    "fork": _fork,
+    **instance_actions.ACTIONS,
     "cancel-selected": _cancel_selected,
     "retry-selected": _retry_selected,
     "cancel-matching": _cancel_matching,

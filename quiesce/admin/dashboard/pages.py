@@ -7,18 +7,14 @@ from urllib.parse import urlencode
 from starlette.responses import Response
 
 from quiesce.admin import requests
-from quiesce.admin.dashboard import timeline
-from quiesce.admin.dashboard.reading import cursor_of, reading
+from quiesce.admin.dashboard.reading import reading
 from quiesce.admin.dashboard.rendering import render
 from quiesce.admin.dashboard.visit import Visit
 from quiesce.model.errors import DatabaseUnavailable, QuiesceError
 from quiesce.model.views import InstanceSummary, Page
-from quiesce.storage.reports import history
 from quiesce.web.forms import fields_of
 
 _ROWS = 50
-_TIMELINE_ROWS = 200
-_CHILDREN = 20
 _FILTERS = {field.alias for field in requests.InstanceQuery.model_fields.values()}
 _VERBATIM = ("parent", "label")
 _EVERYTHING = {"limit": requests.MAX_LIMIT}
@@ -63,27 +59,4 @@ async def instances(visit: Visit) -> Response:
         wanted=wanted,
         workflows=[workflow.name for workflow in workflows],
         is_first_page=not parameters.get("cursor"),
-    )
-
-
-async def instance(visit: Visit) -> Response:
-    id = visit.request.path_params.get("id") or visit.request.query_params.get("id", "")
-    store = visit.node.store
-    key = visit.node.gateway.key(id)
-    cursor = cursor_of(visit, parts=2)
-    async with reading(visit):
-        info = await visit.operations.instance(id)
-        past = await store.read(history.read, key, _TIMELINE_ROWS, history.Position(*cursor))
-        variables = await store.read(history.variables, key, _ROWS + 1)
-        children = await visit.operations.instances(requests.InstanceQuery.of({"parent": id, "limit": _CHILDREN}))
-    return render(
-        visit,
-        "instance",
-        info=info,
-        cycles=timeline.by_cycle(past),
-        earlier=past.earlier and f"{past.earlier.entry}.{past.earlier.step}",
-        is_latest=not cursor,
-        variables=variables[:_ROWS],
-        has_more_variables=len(variables) > _ROWS,
-        children=children,
     )

@@ -9,8 +9,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from quiesce.admin.dashboard import actions, login, oidc, pages, runtime_pages, schedule_pages
+from quiesce.admin.dashboard import actions, instance_page, login, not_found, oidc, pages, runtime_pages, schedule_pages
 from quiesce.admin.dashboard.rendering import render, render_error
 from quiesce.admin.dashboard.visit import ROOT, Visit, base_of
 from quiesce.model.errors import QuiesceError
@@ -32,6 +33,8 @@ _ASSETS = {
     "base.css": "text/css",
     "pages.css": "text/css",
     "dashboard.js": "text/javascript",
+    "instance.css": "text/css",
+    "instance.js": "text/javascript",
     "live.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
@@ -39,17 +42,9 @@ _ASSETS = {
 
 def dashboard_routes(current: Current) -> list[BaseRoute]:
     def route(method: str, path: str, handler: Handler) -> Route:
-        async def endpoint(request: Request) -> Response:
-            visit = Visit(request, current())
-            try:
-                response = await handler(visit)
-            except QuiesceError as error:
-                response = render_error(visit, error)
-            response.headers.update(_HEADERS)
-            visit.send_cookies(response)
-            return response
-
-        return Route(f"{ROOT}/{path}", endpoint, methods=[method], include_in_schema=False)
+        return Route(
+            f"{ROOT}/{path}", functools.partial(_answer, current, handler), methods=[method], include_in_schema=False
+        )
 
     return [
         Route(ROOT, _add_slash),
@@ -62,8 +57,8 @@ def dashboard_routes(current: Current) -> list[BaseRoute]:
         route("GET", "", _login_required(runtime_pages.overview)),
         route("GET", "nodes/{id}", _login_required(runtime_pages.node)),
         route("GET", "instances", _login_required(pages.instances)),
-        route("GET", "instances/{id}", _login_required(pages.instance)),
-        route("GET", "instance", _login_required(pages.instance)),
+        route("GET", "instances/{id}", _login_required(instance_page.show)),
+        route("GET", "instance", _login_required(instance_page.show)),
         route("GET", "schedules", _login_required(schedule_pages.schedules)),
         route("GET", "schedules/{name}", _login_required(schedule_pages.schedule)),
         route("GET", "schedule", _login_required(schedule_pages.schedule)),
@@ -71,6 +66,30 @@ def dashboard_routes(current: Current) -> list[BaseRoute]:
         route("GET", "audit", _login_required(runtime_pages.audit)),
         route("POST", "actions/{action}", _login_required(actions.perform)),
     ]
+
+
+def unknown_page(current: Current) -> ASGIApp:
+    """Return the app for requests that match no route. As a route, it would prevent redirects and 405s."""
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        if not not_found.is_for_a_page(request):
+            raise HTTPException(404)
+        response = await _answer(current, not_found.show, request)
+        await response(scope, receive, send)
+
+    return app
+
+
+async def _answer(current: Current, handler: Handler, request: Request) -> Response:
+    visit = Visit(request, current())
+    try:
+        response = await handler(visit)
+    except QuiesceError as error:
+        response = render_error(visit, error)
+    response.headers.update(_HEADERS)
+    visit.send_cookies(response)
+    return response
 
 
 def _login_required(handler: Handler) -> Handler:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
+from quiesce.admin.dashboard import step_rows
 from quiesce.admin.dashboard.formats import duration, short_id, words
 from quiesce.model.durations import Micros
-from quiesce.model.statuses import Event, Interruption
+from quiesce.model.statuses import Event, Interruption, Kind
+from quiesce.model.views import InstanceSummary
 from quiesce.storage.reports.history import History, Logged, Step
 
 Tone = Literal["plain", "good", "warn", "bad"]
@@ -38,6 +40,8 @@ class Note:
     title: str
     detail: str
     code: str | None = None
+    instance: str | None = None
+    """The id of another instance, with which the detail ends."""
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,10 @@ class Span:
     x: float
     width: float
     """Its place in the cycle's time, in percent."""
+    status: str
+    result: str | None
+    has_children: bool
+    child: str | None
 
 
 @dataclass
@@ -57,18 +65,25 @@ class Cycle:
     started_at: Micros | None = None
     rows: list[Note | Span] = field(default_factory=list)
 
+    @property
+    def steps(self) -> list[Step]:
+        """Those that a retry or a fork can begin from."""
+        steps = (row.step for row in self.rows if isinstance(row, Span))
+        return [step for step in steps if step.kind != Kind.COMPENSATION and not step.is_forgotten]
 
-def by_cycle(history: History) -> list[Cycle]:
+
+def by_cycle(history: History, instance: InstanceSummary) -> list[Cycle]:
     logs: dict[int, list[Logged]] = {}
     steps: dict[int, list[Step]] = {}
     for entry in history.log:
         logs.setdefault(entry.execution, []).append(entry)
     for step in history.steps:
         steps.setdefault(step.execution, []).append(step)
-    return [_cycle(number, logs.get(number, []), steps.get(number, [])) for number in sorted(logs.keys() | steps)]
+    numbers = sorted(logs.keys() | steps)
+    return [_cycle(number, logs.get(number, []), steps.get(number, []), instance) for number in numbers]
 
 
-def _cycle(number: int, log: list[Logged], steps: list[Step]) -> Cycle:
+def _cycle(number: int, log: list[Logged], steps: list[Step], instance: InstanceSummary) -> Cycle:
     cycle = Cycle(number)
     if log and log[0].event == Event.STARTED:
         started, *log = log
@@ -77,7 +92,7 @@ def _cycle(number: int, log: list[Logged], steps: list[Step]) -> Cycle:
     closed_at = next((entry.at for entry in log if entry.event not in _DURING_A_CYCLE), 0)
     start = cycle.started_at or min((step.started_at for step in steps), default=0)
     length = max([closed_at, start + 1, *(step.at for step in steps)]) - start
-    spans = [_span(step, start, length) for step in reversed(steps)]
+    spans = [_span(step, start, length, instance) for step in reversed(steps)]
     for entry in log:
         # A step stored in the commit that ends its cycle has a later time than the ending.
         while spans and (spans[-1].step.at < entry.at or entry.event not in _DURING_A_CYCLE):
@@ -87,11 +102,14 @@ def _cycle(number: int, log: list[Logged], steps: list[Step]) -> Cycle:
     return cycle
 
 
-def _span(step: Step, start: Micros, length: int) -> Span:
+def _span(step: Step, start: Micros, length: int, instance: InstanceSummary) -> Span:
     began = max(step.started_at, start)
     width = max(100 * (step.at - began) / length, _THINNEST_BAR)
     x = min(100 * (began - start) / length, 100 - width)
-    return Span(step, round(x, 2), round(width, 2))
+    status, result = step_rows.status_of(step, instance), step_rows.result_of(step)
+    return Span(
+        step, round(x, 2), round(width, 2), status, result, step_rows.has_children(step), step_rows.child_of(step)
+    )
 
 
 def _note(entry: Logged) -> Note:
@@ -121,6 +139,17 @@ def _note(entry: Logged) -> Note:
             detail = f"{payload['schedule']}, {cause}"
         case Event.WOKEN:
             detail = f"by {_WAKERS.get(payload['cause'], payload['cause'])}"
+        case Event.FORKED:
+            return Note(entry.at, tone, title, f"at {payload['fromStep']}, from", instance=payload["forkedFrom"])
+        case Event.SIGNALS_PASSED_ON:
+            return Note(entry.at, tone, title, f"{payload['total']:,} to", instance=payload["successor"])
+        case Event.SIGNALS_TAKEN_OVER:
+            return Note(entry.at, tone, title, f"{payload['total']:,} from", instance=payload["predecessor"])
+        case Event.RETRIED:
+            detail = f"from {payload['fromStep']}" if payload.get("fromStep") else ""
+        case _ if "handlerId" in payload:
+            detail = f"{payload['errorType']}: {payload['message']:.300}. Its handler is"
+            return Note(entry.at, tone, title, detail, instance=payload["handlerId"])
         case _ if "errorType" in payload:
             detail = f"{payload['errorType']}: {payload.get('message', '')}"
         case _:

@@ -11,6 +11,13 @@ from quiesce.runtime.workflow_decorator import workflow
 
 STEPS = ("reserve", "charge", "pack", "ship")
 _GOODS = ("teapot", "atlas", "lamp", "kite", "compass", "blanket", "globe")
+_CUSTOMERS = ("ada", "ben", "chen", "dara", "eli")
+_NEWS = {
+    "reserve": "Reserved {order}.",
+    "charge": "The card was charged.",
+    "pack": "Packed {order.item} {part} of {order.quantity}.",
+    "ship": "The courier has the parcel.",
+}
 _ORDER_INTERVAL = 1.0
 
 
@@ -40,11 +47,14 @@ WorkLog = dict[str, dict[str, StepRun]]
 """The step functions that this process has called, by order id and step name."""
 
 
-@workflow(name="demo_order", retention="1h")
+@workflow(name="demo_order", retention="1h", labels=lambda order: {"item": order.item})
 async def fulfil(ctx: Context[WorkLog], order: Order) -> str:
     async def work(name: str, length: float) -> str:
         ctx.deps.setdefault(ctx.instance_id, {})[name] = StepRun(length)
-        await asyncio.sleep(length)
+        parts = order.quantity if name == "pack" else 1
+        for part in range(1, parts + 1):
+            await asyncio.sleep(length / parts)
+            ctx.emit("tracking", _NEWS[name].format(order=order, part=part))
         return f"{name}-{ctx.idempotency_key(name)[:8]}"
 
     async def step(name: str, length: float) -> str:
@@ -80,7 +90,8 @@ class Customers:
             async with self._ordering:
                 if self._is_open:
                     number = next(self._numbers)
-                    await intake.submit(fulfil, order_for(number), id=f"order-{number}")
+                    labels = {"customer": _CUSTOMERS[number % len(_CUSTOMERS)]}
+                    await intake.submit(fulfil, order_for(number), id=f"order-{number}", labels=labels)
             await asyncio.sleep(_ORDER_INTERVAL)
 
     async def pause(self) -> None:

@@ -46,6 +46,9 @@ def test_a_second_run_continues_the_interrupted_orders(deployment):
     runner = CliRunner(env=deployment.environment())
     steps = json.loads(runner.invoke(main, ["instances", "steps", interrupted[0], "--json"]).stdout)["items"]
     assert (len(steps), steps[0]["execution"]) == (4, 1)
+    labels = json.loads(runner.invoke(main, ["instances", "show", interrupted[0], "--json"]).stdout)["labels"]
+    news = runner.invoke(main, ["instances", "follow", interrupted[0], "tracking"]).stdout
+    assert sorted(labels) == ["customer", "item"] and "courier" in news and news.count(" 1 of ") == 1
     assert "Traceback" not in first.output() + second.output()
 
 

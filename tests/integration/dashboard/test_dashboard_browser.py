@@ -88,13 +88,13 @@ async def test_markup_is_shown_as_text_and_a_refusal_keeps_what_was_typed(page, 
     await expect(page.locator("#input")).to_have_text(f'"{MARKUP}"')
 
     await page.goto("instances/request")
-    await control(page, "button", "Send a signal").click()
+    await control(page, "button", "Signal").click()
     await page.get_by_label("Payload").fill(MARKUP)
-    await control(page, "button", "Send").click()
+    await control(page.get_by_role("dialog"), "button", "Signal").click()
     await expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("not valid JSON")
     await expect(page.get_by_label("Payload")).to_have_value(MARKUP)
     await page.get_by_label("Payload").fill(f'"{MARKUP}"')
-    await confirm(page, "Send")
+    await confirm(page, "Signal")
     await expect(page.locator("#result")).to_have_text(f'"{MARKUP}"')
     await expect(page.locator("main img, main script")).to_have_count(0)
 

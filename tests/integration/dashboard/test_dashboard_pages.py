@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from quiesce import Cron, Retry, workflow
-from quiesce.admin.dashboard import pages, runtime_pages
+from quiesce.admin.dashboard import instance_page, pages, runtime_pages
 from quiesce.storage.backends.statements import Statement
 from quiesce.storage.reports import activity, audit_log, history
 from tests.apps.shop import Shop
@@ -128,7 +128,7 @@ async def test_compensations_spawns_and_firings_have_their_rows(shop, database_u
 
 
 async def test_a_long_history_is_paged_with_nothing_lost_or_repeated(database_url, monkeypatch):
-    monkeypatch.setattr(pages, "_TIMELINE_ROWS", 4)
+    monkeypatch.setattr(instance_page, "_TIMELINE_ROWS", 4)
 
     @workflow
     async def long(ctx):
