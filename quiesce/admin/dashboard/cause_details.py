@@ -4,7 +4,9 @@ from dataclasses import replace
 
 from quiesce.admin.dashboard.causes import Cause
 from quiesce.model.codec.plain import loads
+from quiesce.model.durations import Micros, to_micros
 from quiesce.model.statuses import Audit, Event, Hold
+from quiesce.storage.records import recent_audit
 from quiesce.storage.reports import obstacles
 from quiesce.storage.schema.instance import Instance
 from quiesce.storage.transaction.reader import Reader
@@ -17,13 +19,13 @@ def with_details(reader: Reader, row: Instance, causes: list[Cause]) -> list[Cau
 def _detailed(reader: Reader, row: Instance, cause: Cause) -> Cause:
     match cause.kind:
         case "paused" | "paused-with-children" | "pausing":
-            return replace(cause, request=_request(reader, Audit.INSTANCE_PAUSE, row))
+            return _with_pause(reader, cause, Audit.INSTANCE_PAUSE, row.id, row.created_at)
         case "job-paused" | "job-pausing" if row.parent:
             return _with_root(reader, row, cause)
         case "cancelled":
             return _with_canceller(reader, row, cause)
         case "workflow-paused":
-            return replace(cause, request=obstacles.find_request(reader, Audit.WORKFLOW_PAUSE, row.workflow))
+            return _with_pause(reader, cause, Audit.WORKFLOW_PAUSE, row.workflow)
         case "key":
             return replace(cause, instances=obstacles.first_with_key(reader, row))
         case "queued" | "slots":
@@ -47,11 +49,18 @@ def _request(reader: Reader, event: Audit, row: Instance) -> obstacles.Request |
     return obstacles.find_request(reader, event, row.id, since=row.created_at)
 
 
+def _with_pause(reader: Reader, cause: Cause, event: Audit, name: str, since: Micros = 0) -> Cause:
+    request = obstacles.find_request(reader, event, name, since)
+    reasons = recent_audit.pause_reasons(reader, event, name) if request else []
+    asked = (obstacles.Request(to_micros(it.at), it.by, it.reason) for it in reasons)
+    return replace(cause, request=request, repeats=[it for it in asked if it != request])
+
+
 def _with_root(reader: Reader, row: Instance, cause: Cause) -> Cause:
     root = obstacles.root_of_pause(reader, row)
     if root is None:
         return cause
-    return replace(cause, instances=[root.id], request=_request(reader, Audit.INSTANCE_PAUSE, root))
+    return _with_pause(reader, replace(cause, instances=[root.id]), Audit.INSTANCE_PAUSE, root.id, root.created_at)
 
 
 def _with_canceller(reader: Reader, row: Instance, cause: Cause) -> Cause:

@@ -13,6 +13,7 @@ from quiesce.storage.cluster.nodes import NodeRow
 from quiesce.storage.reports import obstacles
 from quiesce.storage.reports.obstacles import Request, Surroundings
 from quiesce.storage.schema.instance import UNBOUND, Instance, JobPause
+from quiesce.storage.schema.scope import Pause
 
 _WAITS = 5
 _ENDINGS = {Status.FAULTED: "faulted", Status.CANCELLED: "cancelled", Status.UNREACHABLE: "unreachable"}
@@ -25,6 +26,8 @@ class Cause:
     kind: str
     until: Micros | None = None
     request: Request | None = None
+    repeats: Sequence[Request] = ()
+    """The pauses that have added a reason to `request`."""
     wait: WaitingFor | None = None
     node: NodeRow | None = None
     instances: Sequence[str] = ()
@@ -144,13 +147,17 @@ def _shared(row: Instance, serving: list[NodeRow], around: Surroundings) -> Iter
 
 
 def _scope_paused(around: Surroundings) -> Cause:
-    control = around.control
-    return Cause("scope-paused", request=Request(control.paused_at or 0, control.paused_by or "", control.pause_reason))
+    assert around.control.pause is not None
+    return _paused("scope-paused", around.control.pause)
 
 
 def _node_paused(node: NodeRow, around: Surroundings) -> Cause:
-    pause = around.control.node_pauses[node.id]
-    return Cause("node-paused", node=node, request=Request(pause.at, pause.by, pause.reason))
+    return _paused("node-paused", around.control.node_pauses[node.id], node)
+
+
+def _paused(kind: str, pause: Pause, node: NodeRow | None = None) -> Cause:
+    repeats = [Request(*it) for it in pause.later]
+    return Cause(kind, node=node, request=Request(pause.at, pause.by, pause.reason), repeats=repeats)
 
 
 def _queued(serving: list[NodeRow], around: Surroundings) -> Cause:

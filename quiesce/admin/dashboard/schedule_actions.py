@@ -1,12 +1,11 @@
 """What the forms of the schedules' pages do. Each returns the sentences that say what it has brought about."""
 
 from quiesce.admin import requests
+from quiesce.admin.dashboard import typed_json
 from quiesce.admin.dashboard.formats import counted
 from quiesce.admin.dashboard.reasons import fields_given
 from quiesce.admin.dashboard.visit import Form
 from quiesce.admin.operations import Operations
-from quiesce.model.codec import plain
-from quiesce.model.errors import InvalidValue, LimitExceeded
 
 _OPTIONS = ("workflow", "cron", "tz", "every", "delivery", "misfire", "maxOutstanding", "keepSteps", "job")
 
@@ -41,13 +40,7 @@ async def delete(operations: Operations, form: Form) -> str:
 
 
 async def set_(operations: Operations, form: Form) -> str:
-    text = form.get("input", "")
-    try:
-        input = plain.parse(text) if text.strip() else None
-    except LimitExceeded:
-        raise
-    except ValueError as error:
-        raise InvalidValue(f"the input is not valid JSON, in which text needs double quotes: {error}") from None
+    input = typed_json.parse("the input", form.get("input", ""))
     stored = await operations.set_schedule(
         requests.SetSchedule.of(fields_given(form, "name", *_OPTIONS) | {"input": input})
     )

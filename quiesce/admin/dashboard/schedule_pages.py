@@ -16,8 +16,9 @@ from quiesce.model.durations import Micros, to_datetime
 from quiesce.model.errors import UsageError
 from quiesce.model.names import check_name
 from quiesce.model.schedules import between
-from quiesce.model.statuses import Status
+from quiesce.model.statuses import Audit, Status
 from quiesce.model.views import ScheduleInfo
+from quiesce.storage.records import recent_audit
 from quiesce.storage.reports import name_search, throttle_usage
 from quiesce.storage.schedules import details, listing, rows
 from quiesce.storage.schema import tables
@@ -87,7 +88,8 @@ async def schedule(visit: Visit) -> Response:
     async with reading(visit):
         info = await visit.operations.schedule(name)
         more = await store.read(details.read, info)
-        shared = await _shared(visit)
+        reasons = await store.read(recent_audit.pause_reasons, Audit.SCHEDULE_PAUSE, name) if info.paused else []
+        shared = await _shared(visit) | {"pause_reasons": reasons}
     upcoming = _upcoming(info, store.clock.now())
     return render(visit, "schedule", info=info, details=more, upcoming=upcoming, form=_as_form(info, more), **shared)
 

@@ -79,7 +79,7 @@ def set_workflow_paused(batch: Batch, workflow: str, paused: bool, by: str, reas
         batch.audit(Audit.WORKFLOW_PAUSE if paused else Audit.WORKFLOW_RESUME, by, workflow=workflow, reason=reason)
         batch.hints.add(Hint.WORK)
     elif paused:
-        recent_audit.add_pause_reason(batch, Audit.WORKFLOW_PAUSE, "workflow", workflow, by, reason)
+        recent_audit.add_pause_reason(batch, Audit.WORKFLOW_PAUSE, workflow, by, reason)
 
 
 def set_log_level(batch: Batch, logger: str, level: str, duration: int, by: str) -> int:

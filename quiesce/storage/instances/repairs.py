@@ -106,7 +106,7 @@ def pause(batch: Batch, key: str, request: Request) -> bool:
     if _pause(batch, instance, request.children):
         batch.audit(Audit.INSTANCE_PAUSE, request.by, id=instance.id, reason=request.reason, children=request.children)
     else:
-        recent_audit.add_pause_reason(batch, Audit.INSTANCE_PAUSE, "id", instance.id, request.by, request.reason)
+        recent_audit.add_pause_reason(batch, Audit.INSTANCE_PAUSE, instance.id, request.by, request.reason)
     return request.children
 
 

@@ -117,7 +117,7 @@ def set_paused(batch: Batch, name: str, paused: bool, database: Database, reques
         event = Audit.SCHEDULE_PAUSE if paused else Audit.SCHEDULE_RESUME
         batch.audit(event, request.by, schedule=name, reason=request.reason)
     elif paused:
-        recent_audit.add_pause_reason(batch, Audit.SCHEDULE_PAUSE, "schedule", name, request.by, request.reason)
+        recent_audit.add_pause_reason(batch, Audit.SCHEDULE_PAUSE, name, request.by, request.reason)
     return _coverage(batch, database).describe(row)
 
 

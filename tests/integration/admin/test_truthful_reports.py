@@ -1,6 +1,7 @@
 """What the API and the command line say of repeated pauses, silent nodes and failed firings."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -9,6 +10,7 @@ from quiesce.model.statuses import Audit
 from quiesce.storage.cluster import control
 from tests.support import only_sqlite
 from tests.support.commands import invoke
+from tests.support.dashboard import logged_in
 from tests.support.hosts import admin, advance, reaches
 from tests.support.operating import Shop, audited
 from tests.support.schedules import START, Reports, admit_now, host_at
@@ -57,6 +59,9 @@ async def test_the_pause_of_a_node_workflow_schedule_or_instance_keeps_each_new_
             await admin(host, "POST", route, {"reason": reason} | node)
         entries = [(it["event"] == "PauseReasonAdded", it["payload"]["reason"]) for it in await audited(host)]
         assert entries == [(False, "first"), (True, "second"), (False, None), (False, "third"), (True, "second")]
+        if not route.startswith("schedules"):
+            async with logged_in(host) as visitor:
+                assert re.search("third Again by operator, [^:]*: second", await visitor.read("instances/a"))
 
 
 async def test_a_node_that_stops_reporting_is_silent_and_its_drain_is_not_forgotten(database_url):

@@ -59,7 +59,7 @@ async def test_the_dialog_says_that_a_resumed_schedule_fires_at_once(page, host,
     await control(page, "button", "Pause hourly").click()
     await confirm(page, "Pause")
     await control(page, "button", "Resume hourly").click()
-    await expect(page.get_by_role("dialog")).to_contain_text("It has missed nothing. If you resume it after")
+    await expect(page.get_by_role("dialog")).to_contain_text("It has missed nothing so far. If you resume it after")
     advance("3h", host)
     await page.reload()
     await control(page, "button", "Resume hourly").click()
@@ -128,7 +128,9 @@ async def test_schedules_are_paged_and_searched_and_a_search_says_how_far_it_loo
     async with host_at(START, database_url, reports.workflow) as host, logged_in(host) as visitor:
         for name in (".", "50%", "a_b", "axb", "Tenant-1", "tenant-2", "tenant-3", "Éva!"):
             await host.schedule(name, "report", Every("1d"))
-        await admin(host, "POST", "schedules/tenant-2/pause")
+        for reason in ("unpaid", "closed"):
+            await admin(host, "POST", "schedules/tenant-2/pause", {"reason": reason})
+        assert re.search("by operator: unpaid Paused again .* closed", await visitor.read("schedules/tenant-2"))
 
         async def all_pages(path):
             found = []
