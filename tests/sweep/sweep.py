@@ -1,0 +1,63 @@
+"""Strikes a workload at each of its commits in turn, with a new run for each."""
+
+import collections
+import itertools
+import random
+from typing import NamedTuple
+
+from tests.sweep.points import SERIES, SIDES, Point
+from tests.sweep.run import Run
+
+_FURTHER_CRASHES = (0, 1, 2, 3, 4, 5)
+_COMMITS_OF_RECOVERY = 5
+
+
+class Failure(NamedTuple):
+    workload: str
+    seed: int
+    points: list[Point]
+    breaches: list[tuple[str, str]]
+    ledger: str
+
+
+class Sweep:
+    def __init__(self, server, folder):
+        self.runs = 0
+        self.blows = collections.Counter()
+        """How many points each kind of blow has struck. "again" is a crash of a node that recovers from another."""
+        self.places = collections.Counter()
+        self._server = server
+        self._folder = folder
+
+    def failures(self, workload, seed, blow, stride=1):
+        """Sweep a workload, and yield each run that fails. With a `stride`, only every so many commits are struck."""
+        chance = random.Random(f"{seed}/{workload.name}/{blow}")
+        for series in SERIES:
+            for number in itertools.count(chance.randint(1, stride), stride):
+                is_reached = False
+                # The two sides of a freeze differ little: the commit is made, or is made again on waking.
+                for side in [chance.choice(SIDES)] if blow == "freeze" else SIDES:
+                    points = [Point(blow, side, series, number), *(_further(chance) if blow == "crash" else ())]
+                    struck, failure = self.run(workload, seed, points)
+                    is_reached |= bool(struck)
+                    if failure is not None:
+                        yield failure
+                if not is_reached:
+                    break
+
+    def run(self, workload, seed, points):
+        """The blows that fell, and the failure if there is one."""
+        has_file = workload.has_processes or any(point.blow == "kill" for point in points)
+        run = Run(self._server, workload, seed, points, self._folder if has_file else None)
+        breaches = run.perform()
+        struck = run.ledger.noted("struck")
+        self.runs += 1
+        self.blows.update("again" if n else it.point[0] for n, it in enumerate(struck))
+        self.places.update(it.place for it in struck)
+        return struck, Failure(workload.name, seed, points, breaches, str(run.ledger)) if breaches else None
+
+
+def _further(chance):
+    """Crashes of the nodes that follow, among the commits by which they join, reclaim and replay."""
+    count = chance.choice(_FURTHER_CRASHES)
+    return [Point("crash", chance.choice(SIDES), "work", chance.randint(1, _COMMITS_OF_RECOVERY)) for _ in range(count)]
