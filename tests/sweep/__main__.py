@@ -22,6 +22,7 @@ from tests.sweep.workloads import WORKLOADS
 
 _BLOWS = ("crash", "kill", "freeze")
 _MOST_FAILURES = 5
+_STRIDE_OF_KILLS = 7
 _COUNT = click.IntRange(0)
 
 
@@ -30,7 +31,7 @@ def _read_points(context, option, texts):
     for text in texts:
         fields = text.split(":")
         is_known = len(fields) == 4 and fields[0] in _BLOWS and fields[1] in SIDES and fields[2] in SERIES
-        if not (is_known and fields[3].isdecimal()) or (points and "crash" not in {points[0].blow} & {fields[0]}):
+        if not (is_known and fields[3].isdecimal()) or (len(texts) > 1 and fields[0] != "crash"):
             raise click.BadParameter(f"{text!r} is not a point such as crash:after:work:7; only crashes may be several")
         points.append(Point(*fields[:3], int(fields[3])))
     return points
@@ -42,13 +43,15 @@ def _read_points(context, option, texts):
 @click.option("--crashes", type=_COUNT, default=10_000, help="Simulated crashes, at least.")
 @click.option("--kills", type=_COUNT, default=200, help="Real SIGKILLs, at least.")
 @click.option("--freezes", type=_COUNT, default=500, help="Freezes, at least.")
-@click.option("--stride", type=click.IntRange(1), default=1, help="Strike only one commit in so many.")
+@click.option(
+    "--stride", type=click.IntRange(1), help="Strike one commit in so many. By default each, and for kills one in 7."
+)
 @click.option("--workload", "names", multiple=True, type=click.Choice(list(WORKLOADS)), help="By default all.")
 @click.option("--at", "points", multiple=True, callback=_read_points, help="Make one run, with these points.")
 def main(database, seed, crashes, kills, freezes, stride, names, points):
     """Crash a node at each commit of small workloads, on a database of its own, and check what recovery leaves.
 
-    Each kind of blow makes whole passes over the workloads, until it has struck often enough.
+    Each kind of blow makes one pass over all workloads, and goes on with further seeds until it has struck enough.
     """
     if database == "postgres" and not PostgresServer.is_installed():
         raise click.ClickException(INSTALL_ADVICE)
@@ -62,7 +65,7 @@ def main(database, seed, crashes, kills, freezes, stride, names, points):
         else:
             wanted = {"crash": crashes, "kill": kills, "freeze": freezes}
             found = _passes(sweep, workloads, seed, stride, wanted, is_chosen=bool(names))
-        failures = [_show(failure, database) for failure in itertools.islice(found, _MOST_FAILURES)]
+        failures = [show(failure, database) for failure in itertools.islice(found, _MOST_FAILURES)]
     print(_summary(sweep))
     print("commits struck:", ", ".join(f"{count:,} {place}" for place, count in sweep.places.most_common()))
     if failures:
@@ -78,6 +81,7 @@ def _isolate():
         logging.getLogger(name).addHandler(logging.NullHandler())
     # As for Ctrl-C, so that the database is stopped too.
     signal.signal(signal.SIGTERM, lambda number, frame: signal.raise_signal(signal.SIGINT))
+    # The collector need not look through all that has been imported after every few runs.
     gc.freeze()
 
 
@@ -95,14 +99,16 @@ def _sweep_on(database):
 def _passes(sweep, workloads, first_seed, stride, wanted, is_chosen):
     began = time.monotonic()
     for blow, least in wanted.items():
-        # A worker process takes as long to start as twenty runs do, so process steps are left to the kills.
+        # A worker process takes as long to start as ten runs do, so process steps are left to the kills.
         chosen = [it for it in workloads if is_chosen or blow == "kill" or not it.has_processes]
-        for seed in itertools.count(first_seed):
-            if _count(sweep, blow) >= least:
-                break
+        seed = first_seed
+        while _count(sweep, blow) < least:
             for workload in chosen:
-                yield from sweep.failures(workload, seed, blow, stride)
+                if seed == first_seed or _count(sweep, blow) < least:
+                    usual = _STRIDE_OF_KILLS if blow == "kill" and not workload.has_processes else 1
+                    yield from sweep.failures(workload, seed, blow, stride or usual)
             print(f"{time.monotonic() - began:5.0f}s  seed {seed}: {_summary(sweep)}", flush=True)
+            seed += 1
 
 
 def _count(sweep, blow):
@@ -116,7 +122,7 @@ def _summary(sweep):
     )
 
 
-def _show(failure, database):
+def show(failure, database):
     for title, breach in failure.breaches:
         print(f"BROKEN  {title}: {breach}")
     with tempfile.NamedTemporaryFile("w", prefix="quiesce-sweep-", suffix=".txt", delete=False) as file:
@@ -126,7 +132,7 @@ def _show(failure, database):
     print(f"  this run:       {command} {' '.join(f'--at {point}' for point in failure.points)}")
     options = {"crash": "--crashes", "kill": "--kills", "freeze": "--freezes"}
     counts = " ".join(f"{option} {int(blow == failure.points[0].blow)}" for blow, option in options.items())
-    print(f"  all its points: {command} {counts}", flush=True)
+    print(f"  all its points: {command} --stride {failure.stride} {counts}", flush=True)
     return failure
 
 

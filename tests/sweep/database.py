@@ -5,7 +5,10 @@ import contextlib
 import functools
 import sys
 
+from sqlalchemy import text
+
 from quiesce import DatabaseUnavailable
+from quiesce.storage.backends.statements import Statement
 
 
 class UnseenCommit(BaseException):
@@ -23,7 +26,11 @@ class Pool:
         # Each kind of caller has a timeout of its own, so a connection keeps the statements that it has prepared.
         with contextlib.suppress(IndexError):
             return self._idle[timeout].pop()
-        return self._database.connect(timeout=timeout)
+        connection = self._database.connect(timeout=timeout)
+        if connection.dialect == "sqlite":
+            # Only nodes crash here, and never the machine.
+            connection.run(Statement(text("PRAGMA synchronous = OFF")))
+        return connection
 
     def give_back(self, timeout, connection):
         try:

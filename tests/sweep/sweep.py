@@ -9,7 +9,7 @@ from tests.sweep.points import SERIES, SIDES, Point
 from tests.sweep.run import Run
 
 _FURTHER_CRASHES = (0, 1, 2, 3, 4, 5)
-_COMMITS_OF_RECOVERY = 5
+_COMMITS_OF_RECOVERY = 7
 
 
 class Failure(NamedTuple):
@@ -18,6 +18,7 @@ class Failure(NamedTuple):
     points: list[Point]
     breaches: list[tuple[str, str]]
     ledger: str
+    stride: int = 1
 
 
 class Sweep:
@@ -30,20 +31,14 @@ class Sweep:
         self._folder = folder
 
     def failures(self, workload, seed, blow, stride=1):
-        """Sweep a workload, and yield each run that fails. With a `stride`, only every so many commits are struck."""
-        chance = random.Random(f"{seed}/{workload.name}/{blow}")
+        """Sweep a workload, and yield each run that fails. With a `stride`, only one commit in so many is struck."""
         for series in SERIES:
-            for number in itertools.count(chance.randint(1, stride), stride):
-                is_reached = False
-                # The two sides of a freeze differ little: the commit is made, or is made again on waking.
-                for side in [chance.choice(SIDES)] if blow == "freeze" else SIDES:
-                    points = [Point(blow, side, series, number), *(_further(chance) if blow == "crash" else ())]
-                    struck, failure = self.run(workload, seed, points)
-                    is_reached |= bool(struck)
-                    if failure is not None:
-                        yield failure
-                if not is_reached:
-                    break
+            for points in _runs(random.Random(f"{seed}/{workload.name}/{blow}/{series}"), blow, series, stride):
+                struck, failure = self.run(workload, seed, points)
+                if failure is not None:
+                    yield failure._replace(stride=stride)
+                if not struck:
+                    break  # The workload has fewer commits than that.
 
     def run(self, workload, seed, points):
         """The blows that fell, and the failure if there is one."""
@@ -57,7 +52,15 @@ class Sweep:
         return struck, Failure(workload.name, seed, points, breaches, str(run.ledger)) if breaches else None
 
 
-def _further(chance):
+def _runs(chance, blow, series, stride):
+    """The points of each run, without end."""
+    for number in itertools.count(chance.randint(1, stride), stride):
+        # The two sides of a freeze differ little: the commit is made, or is made again on waking.
+        for side in [chance.choice(SIDES)] if blow == "freeze" else SIDES:
+            yield [Point(blow, side, series, number), *(further_crashes(chance) if blow == "crash" else ())]
+
+
+def further_crashes(chance):
     """Crashes of the nodes that follow, among the commits by which they join, reclaim and replay."""
     count = chance.choice(_FURTHER_CRASHES)
     return [Point("crash", chance.choice(SIDES), "work", chance.randint(1, _COMMITS_OF_RECOVERY)) for _ in range(count)]
