@@ -2,11 +2,25 @@
 
 import contextlib
 
-from quiesce import Concurrency, Context, Every, Host, PermanentError, Rate, Stage, StepAmbiguous, WaitTimeout, workflow
+from quiesce import (
+    Concurrency,
+    Context,
+    Every,
+    Host,
+    InstanceInfo,
+    PermanentError,
+    Rate,
+    Stage,
+    StepAmbiguous,
+    WaitTimeout,
+    workflow,
+)
 from tests.chaos.chores import chore
 from tests.chaos.keys import collector, oracle
 from tests.chaos.ledger import note, note_in_cycle
 from tests.chaos.limits import tenant
+from tests.chaos.races import courier, racer
+from tests.chaos.revisions import editor, essay, indexer
 from tests.chaos.schedules import statement
 from tests.chaos.steps import book, step, work, work_in_thread
 from tests.chaos.streams import narrator
@@ -74,6 +88,12 @@ async def family(ctx: Context, n: int) -> list[list[int]]:
 
 
 @workflow
+async def alarm(ctx: Context, faulted: InstanceInfo) -> str:
+    await step(ctx, "page")
+    return faulted.id
+
+
+@workflow(on_fault=alarm)
 async def saga(ctx: Context, fails: bool) -> str:
     await step(ctx, "hold")
     await ctx.compensate("undo-hold", work, ctx, "undo-hold")
@@ -117,4 +137,6 @@ async def tick(ctx: Context) -> None:
 
 
 _PLAIN = [payment, mailbox, square, performer, family, saga, limited, rated, ordered, locker, tick, chore]
-host = Host([*_PLAIN, narrator, oracle, collector, tenant, throttled, statement])
+host = Host(
+    [*_PLAIN, narrator, oracle, collector, tenant, throttled, statement, racer, courier, editor, indexer, essay]
+)

@@ -25,7 +25,7 @@ from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 from quiesce import Context, StepFailed, workflow
 from tests.chaos import ledger
 from tests.chaos.ledger import note, note_in_cycle
-from tests.chaos.steps import begin, book, insert, step
+from tests.chaos.steps import begin, book, insert, step, step_in_process
 
 _WORKER_OUTLIVES_NODE = 3
 _READ_SQLITE = """
@@ -129,6 +129,13 @@ async def _run_subprocesses(ctx, name):
     return output.decode().strip()
 
 
+def _yield_lines(ctx, name):
+    with tempfile.TemporaryFile("w+", dir=_folder()) as file:
+        file.write(f"{begin(ctx, name)}\nmore\n")
+        file.seek(0)
+        yield from map(str.strip, file)
+
+
 class _Base(DeclarativeBase):
     pass
 
@@ -210,6 +217,8 @@ CHORES = {
     "threads": Chore(_as_step(_start_threads)),
     "pool": Chore(_as_step(_use_pool)),
     "subprocess": Chore(_as_step(_run_subprocesses)),
+    "process": Chore(functools.partial(step_in_process, name="chore")),
+    "generator": Chore(_as_step(_yield_lines)),
     "orm": Chore(functools.partial(book, entry="orm", using=_add_through_orm)),
     "long": Chore(_take_many_steps),
     "read_only": Chore(_write_under_read_only, "refused"),

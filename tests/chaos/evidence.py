@@ -9,6 +9,7 @@ from sqlalchemy.exc import DatabaseError
 
 from tests.chaos import ledger
 from tests.chaos.snapshot import Snapshot, query
+from tests.chaos.steps import run_of
 
 
 class Evidence:
@@ -25,11 +26,11 @@ class Evidence:
             for key in ((entry.what,), (entry.what, entry.id), (entry.what, entry.id, entry.step)):
                 self._entries[key].append(entry)
         self.ends = {end.id: end for end in stored.ends}
-        self.runs = {(it.id, it.step): json.loads(it.value) for it in stored.outcomes if _is_run(it)}
+        self.runs = {(it.id, it.step): run_of(json.loads(it.value)) for it in stored.outcomes if _is_run(it)}
         """The run whose outcome is stored, for each step."""
         self.lost = functools.reduce(operator.or_, (failover.lost for failover in failovers), Snapshot())
         """All that failovers took. Nothing else excuses a breach."""
-        self.lost_runs = {json.loads(it.value) for it in self.lost.outcomes if _is_run(it)}
+        self.lost_runs = {run_of(json.loads(it.value)) for it in self.lost.outcomes if _is_run(it)}
         self.set_back = {id for id, *_ in self.lost.claims | self.lost.outcomes | self.lost.interruptions}
         """The instances that lost some of their progress."""
         self.set_back |= {end.id for end in self.lost.ends}

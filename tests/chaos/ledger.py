@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import time
+import uuid
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -35,6 +36,11 @@ def note(what, id, step=None, value=None, execution=None, node=None):
 
 def note_in_cycle(what, ctx, step=None, value=None):
     note(what, ctx.instance_id, step, value, ctx.execution, str(ctx.action.node_id))
+
+
+def new_run(execution):
+    """The execution's number alone does not tell runs apart: after a failover, numbers are given out again."""
+    return f"{execution}:{uuid.uuid4().hex[:8]}"
 
 
 def read(path):

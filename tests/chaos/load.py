@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from quiesce import InstanceNotFound, WorkflowFailed
-from tests.chaos import keys, limits, streams
+from tests.chaos import keys, limits, revisions, streams
 from tests.chaos.app import LETTERS, RATE
 from tests.chaos.chores import CHORES
 from tests.chaos.ledger import note
@@ -27,6 +27,9 @@ _MIX = {
     "collector": 4,
     "throttled": 3,
     "tenant": 2,
+    "racer": 5,
+    "editor": 4,
+    "essay": 4,
 }
 _CHORE_EVERY = 4
 _GROUP_SIZES = {"tenant": limits.GROUP_SIZE, "limited": 5, "rated": RATE * 2, "ordered": 4, "locker": 3, "throttled": 4}
@@ -69,8 +72,10 @@ def _group(chance, workflow, n):
             return [Order(id, workflow, n, "Finished", n + 1, cancel_after)]
         case "mailbox":
             return [Order(id, workflow, None, "Finished", list(range(LETTERS)))]
-        case "narrator" | "oracle" | "collector":
+        case "narrator" | "oracle" | "collector" | "editor" | "essay":
             return [Order(id, workflow, None, "Finished", None)]
+        case "racer":
+            return [Order(id, workflow, None, "Finished", [1, True])]
         case "saga" if chance.random() < 0.4:
             return [Order(id, workflow, True, "Faulted", None, cancel_after)]
         case "saga":
@@ -117,6 +122,8 @@ class Load:
             await self._signal(order, str(n))
         if order.workflow == "narrator":
             await streams.follow(self._client, order.id)
+        if order.workflow == "editor":
+            await revisions.send_drafts(self._cluster, order.id)
         if order.cancel_after is not None:
             await asyncio.sleep(order.cancel_after)
             await self._post(order, "cancelled", None, f"instances/{order.id}/cancel")
@@ -126,6 +133,8 @@ class Load:
                 note("told", order.id, value="Finished")
             except WorkflowFailed as failure:
                 note("told", order.id, value=failure.status)
+        if order.workflow == "essay":
+            await revisions.fork(self._cluster, order.id)
         self.ended += 1
 
     async def _submit(self, order):

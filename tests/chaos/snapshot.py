@@ -58,6 +58,8 @@ class Snapshot:
     """(name, token)."""
     offsets: set = field(default_factory=set)
     """(id, offset) for each offset that a stream has given out."""
+    drafts: set = field(default_factory=set)
+    """(id, value) for the label `draft` of each instance that has ended."""
 
     @classmethod
     def of(cls, database_url):
@@ -73,6 +75,7 @@ class Snapshot:
         # The row of a signal without an idempotency key goes when it is read.
         signals = rows("instance, key", "quiesce_signals", "key LIKE 'key:%'")
         replies = rows("instance, signal, reply", "quiesce_asks", "reply IS NOT NULL")
+        ended = {id for id, status, *_ in instances if status in TERMINAL}
         books = "SELECT instance, entry, row_number() OVER (PARTITION BY instance, entry) FROM chaos_books"
         return cls(
             instances={id for id, *_ in instances},
@@ -91,6 +94,7 @@ class Snapshot:
             books=set(query(database_url, books)),
             locks=set(query(database_url, "SELECT name, token FROM quiesce_locks")),
             offsets={(id, n + 1) for id, last in rows("instance, last_offset", "quiesce_streams") for n in range(last)},
+            drafts={it for it in rows("instance, value", "quiesce_labels", "name = 'draft'") if it[0] in ended},
         )
 
     def facts(self):

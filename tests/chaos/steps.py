@@ -5,11 +5,11 @@ import os
 import random
 import signal
 import time
-import uuid
 
 from sqlalchemy import text
 
-from tests.chaos.ledger import note_in_cycle
+from tests.chaos.ledger import new_run, note_in_cycle
+from tests.chaos.process_step import work_in_process
 
 CREATE_BOOKS = "CREATE TABLE chaos_books (instance text NOT NULL, entry text NOT NULL)"
 
@@ -30,10 +30,14 @@ def _spring(trap, consequence):
 
 
 def begin(ctx, name):
-    # The execution's number alone does not tell runs apart: after a failover, numbers are given out again.
-    run = f"{ctx.execution}:{uuid.uuid4().hex[:8]}"
+    run = new_run(ctx.execution)
     note_in_cycle("began", ctx, name, run)
     return run
+
+
+def run_of(outcome):
+    """A generator gives its run as its first item."""
+    return outcome[0] if isinstance(outcome, list) else outcome
 
 
 def execution_of(run):
@@ -65,7 +69,12 @@ def _book(session, ctx, entry, write):
 
 
 async def step(ctx, name, *args, using=work, **options):
-    _recorded(ctx, name, await ctx.step(name, using, ctx, name, *args, **options))
+    _recorded(ctx, name, run_of(await ctx.step(name, using, ctx, name, *args, **options)))
+
+
+async def step_in_process(ctx, name):
+    cycle = (ctx.instance_id, ctx.execution, str(ctx.action.node_id))
+    _recorded(ctx, name, await ctx.step(name, work_in_process, name, *cycle, process=True))
 
 
 async def book(ctx, entry, using=insert):

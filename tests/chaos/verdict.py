@@ -4,7 +4,7 @@ import collections
 import itertools
 import re
 
-from tests.chaos import keys, limits, schedules, streams, throttles
+from tests.chaos import keys, limits, races, revisions, schedules, streams, throttles
 from tests.chaos.app import CONCURRENCY, LETTER_TIMEOUT, LETTERS, RATE, WINDOW
 from tests.chaos.snapshot import TERMINAL
 from tests.chaos.steps import execution_of
@@ -241,6 +241,29 @@ def _compensations(evidence):
         is_excused = order.id in evidence.set_back and set(owed) <= set(undone)
         if list(dict.fromkeys(undone)) != owed and not is_excused:
             yield f"{order.id} is {status}, owed the undoing of {owed}, and undid {undone}"
+
+
+@invariant("the loser of a race is undone, and its winner is not")
+def _races(evidence):
+    return races.check_losers(evidence)
+
+
+@invariant("each fault starts its handler once")
+def _handlers(evidence):
+    paged = collections.Counter(evidence.result(id) for id, step in evidence.runs if step == "page")
+    for (order,) in evidence.groups_of("saga"):
+        if paged[order.id] != (evidence.status(order.id) == "Faulted"):
+            yield f"{order.id} is {evidence.status(order.id)}, and started {paged[order.id]} handlers"
+
+
+@invariant("a debounce runs its last input once, under that input's label")
+def _debounces(evidence):
+    return revisions.check_debounces(evidence)
+
+
+@invariant("a fork copies the steps before its own, and runs the rest")
+def _forked_instances(evidence):
+    return revisions.check_forks(evidence)
 
 
 @invariant("each occurrence of a schedule is admitted once")

@@ -193,6 +193,7 @@ def test_a_damaged_sqlite_file_is_found(tmp_path):
             CREATE TABLE quiesce_asks (instance, signal, reply);
             CREATE TABLE quiesce_locks (name, token);
             CREATE TABLE quiesce_streams (instance, last_offset);
+            CREATE TABLE quiesce_labels (instance, name, value);
             CREATE TABLE chaos_books (instance, entry);
             CREATE INDEX by_entry ON chaos_books (entry);
             INSERT INTO chaos_books VALUES ('a', 'payment');
@@ -216,6 +217,47 @@ def test_an_occurrence_of_a_stored_schedule_fires_once():
     assert not found("free 09:00", "free 09:01", "limited 09:00")
     assert found("free 09:00", "free 09:00", "limited 09:00") == ["statement free 09:00 fired 2 times"]
     assert found("free 09:00") == ["the stored schedule limited never fired"]
+
+
+def ended(status, results, step):
+    """Instances that have these results by id, each after one step."""
+    ends = {End(id, status, json.dumps(result)) for id, result in results.items()}
+    return Snapshot(set(results), ends, outcomes={outcome(f"1:{id}", step, id) for id in results})
+
+
+@pytest.mark.parametrize("status", ["Finished", "Cancelled"])
+def test_only_the_loser_of_a_race_is_undone(status):
+    stored = ended(status, {"a": None}, "quote")
+    assert bool(breaches("loser", stored=stored)) == (status == "Cancelled")
+    assert bool(breaches("loser", ("ended", "a", "withdraw"), stored=stored)) == (status == "Finished")
+
+
+@pytest.mark.parametrize("handlers", ["", "x", "xy"])
+def test_a_fault_has_one_handler(handlers):
+    stored = ended("Faulted", {"a": None}, "hold") | ended("Finished", dict.fromkeys(handlers, "a"), "page")
+    found = breaches("its handler", group=[Order("a", "saga", True, "Faulted", None)], stored=stored)
+    assert bool(found) == (handlers != "x")
+
+
+def test_the_last_draft_is_indexed_once_unless_a_failover_came_near():
+    def found(results, *notes, labels=None):
+        stored = ended("Finished", results, "index") | Snapshot(drafts=set((labels or results).items()))
+        group = [Order("a", "editor", None, "Finished", None)]
+        return breaches("a debounce", ("asked", "a"), *notes, ("revised", "a"), group=group, stored=stored)
+
+    assert not found({"x": "a.1", "y": "a.3"})
+    assert found({"x": "a.1"}) and found({"x": "a.3", "y": "a.3"}) and found({"x": "a.3"}, labels={"x": "a.0"})
+    assert not found({"x": "a.1"}, ("lagging", "replica"), ("promoted", "replica"))
+
+
+@pytest.mark.parametrize(("outline", "write"), [("1:o", "2:y"), ("2:x", "2:y"), ("1:o", "1:w")])
+def test_a_fork_shares_only_the_earlier_step(outline, write):
+    original = {outcome("1:o", "outline"), outcome("1:w", "write")}
+    forked = {outcome(outline, "outline", "a.fork"), outcome(write, "write", "a.fork")}
+    stored = Snapshot(ends={End("a.fork", "Finished")}, outcomes=original | forked)
+    group = [Order("a", "essay", None, "Finished", None)]
+    found = breaches("a fork copies", ("asked", "a"), ("revised", "a"), group=group, stored=stored)
+    assert bool(found) == ((outline, write) != ("1:o", "2:y"))
 
 
 def test_only_the_traceback_of_a_declined_saga_is_excused():
