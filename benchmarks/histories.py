@@ -9,8 +9,8 @@ from unittest import mock
 import quiesce.storage
 from quiesce import Context, Host, workflow
 
-_POLL = 0.001
-_SETTLING_TIME = 0.105
+_POLL = 0.002
+_SETTLING_TIME = 0.13
 _STEPS = 500
 _SAMPLES = 10
 

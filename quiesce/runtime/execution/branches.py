@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from quiesce.runtime.execution.containment import count_resumptions
+from quiesce.runtime.execution.containment import Resumptions
 
 if TYPE_CHECKING:
     from quiesce.storage.records.bookmarks import Bookmark
@@ -159,14 +159,17 @@ class Branches:
             else:
                 self._timer = asyncio.get_running_loop().call_later(0, self._check_all_waiting)
 
-    def _wait_until_quiet(self, resumptions: int | None, quiet_turns: int, turns: int) -> None:
+    def _wait_until_quiet(self, resumptions: Resumptions | None, quiet_turns: int, turns: int) -> None:
         """Wait for the tasks to stop running. On a loop that lags, the settling time is only a few of its turns."""
-        now = count_resumptions([*self.tasks, *filter(None, [self.root])])
-        quiet_turns = quiet_turns + 1 if now == resumptions else 0
+        if resumptions is None or resumptions.has_changed():
+            resumptions, quiet_turns = Resumptions([*self.tasks, *filter(None, [self.root])]), 0
+        else:
+            quiet_turns += 1
         if quiet_turns == _QUIET_TURNS or turns == _MAX_TURNS:
             self._check_all_waiting()
         else:
-            self._timer = asyncio.get_running_loop().call_soon(self._wait_until_quiet, now, quiet_turns, turns + 1)
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_soon(self._wait_until_quiet, resumptions, quiet_turns, turns + 1)
 
     def _check_all_waiting(self) -> None:
         if self.parked and not any(woken.done() for woken in self.parked):

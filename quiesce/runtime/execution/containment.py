@@ -7,6 +7,7 @@ tasks that users' code starts, these become an exception group of one, which is 
 import asyncio
 import contextlib
 import contextvars
+import operator
 import os
 import sys
 import traceback
@@ -103,9 +104,18 @@ def start_contained(call: Callable[[], Awaitable[object]]) -> asyncio.Task[str |
         return asyncio.create_task(run())
 
 
-def count_resumptions(tasks: Iterable[asyncio.Future[Any]]) -> int:
-    """How often the event loop has run these contained tasks so far."""
-    return sum(coroutine.resumptions for coroutine in map(contained_coroutine, tasks) if coroutine is not None)
+class Resumptions:
+    """Tells whether the event loop has run any of some contained tasks."""
+
+    def __init__(self, tasks: Iterable[asyncio.Future[Any]]) -> None:
+        self._coroutines = list(filter(None, map(contained_coroutine, tasks)))
+        self._at_start = self._count()
+
+    def has_changed(self) -> bool:
+        return self._count() != self._at_start
+
+    def _count(self) -> int:
+        return sum(map(operator.attrgetter("resumptions"), self._coroutines))
 
 
 def contained_coroutine(task: asyncio.Future[Any]) -> "_Contained | None":

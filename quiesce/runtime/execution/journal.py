@@ -1,6 +1,7 @@
 """The records of one cycle's instance, and the rule that a name stands for one call."""
 
 import threading
+from collections.abc import Collection
 
 from quiesce.model.durations import Micros
 from quiesce.model.errors import LimitExceeded, UsageError
@@ -35,6 +36,8 @@ class Journal:
         """The characters in the values that the workflow has been given, or will be."""
         self.open_waits = 0
         """How many waits for signals or children earlier cycles left."""
+        self.unloaded: Collection[str] = ()
+        """The names of the steps whose results were too large to come with their records."""
         self.large_results: LargeResults | None = None
         self._placing = threading.Lock()
         self._steps = 0
@@ -43,6 +46,10 @@ class Journal:
             self.last_place = max(self.last_place, record.recorded_at)
             self._steps += record.kind not in _UNCOUNTED
             self.open_waits += record.status == StepStatus.WAITING and record.kind != Kind.SLEEP
+        if records:
+            self.unloaded = {
+                it.name for it in records.values() if it.value is None and it.status == StepStatus.SUCCEEDED
+            }
         self._newest_at_start = self.last_written
         self._used: set[str] = set()
 

@@ -51,6 +51,8 @@ class KeptWorkflow:
         """That of its latest runner, with the cycle's span and what hooks have set."""
         self.size = 0
         """An estimate of the bytes that it holds."""
+        self.unmoved: set[asyncio.Future[Any] | None] = set()
+        """The tasks that have not run since they were found to have no clean-up."""
 
     def suspend(self) -> bool:
         """After the suspension is stored. Returns False if the workflow must be cancelled instead."""
@@ -59,7 +61,7 @@ class KeptWorkflow:
             return False
         assert branches.root is not None
         tasks = {branches.root, *branches.tasks, *branches.others}
-        if any(woken.done() for woken in branches.parked) or not all(map(self._guard, tasks)):
+        if any(woken.done() for woken in branches.parked) or not all(map(self._guard, tasks - self.unmoved)):
             return False
         self.size = cycle.journal.size + _BYTES_OF_CALL * cycle.journal.calls + _BYTES_OF_TASK * len(tasks)
         self.is_suspended = True
@@ -70,12 +72,10 @@ class KeptWorkflow:
         coroutine = contained_coroutine(task)
         if coroutine is None or task.done():
             return False
-        if not isinstance(coroutine.guard, _Guard):
-            coroutine.guard = _Guard(self)
-        if coroutine.guard.has_run:
-            if has_cleanup(coroutine.wrapped):
-                return False
-            coroutine.guard.has_run = False
+        if has_cleanup(coroutine.wrapped):
+            return False
+        coroutine.guard = coroutine.guard or _Guard(self)
+        self.unmoved.add(task)
         return True
 
     def resume(self) -> None:
@@ -95,21 +95,19 @@ class KeptWorkflow:
 class _Guard:
     """Is called inside a kept task whenever that is resumed, and says whether it may run."""
 
-    __slots__ = ("_context", "_workflow", "has_run")
+    __slots__ = ("_context", "_workflow")
 
     def __init__(self, workflow: KeptWorkflow) -> None:
-        self.has_run = True
-        """Whether the task may have moved since it was last found to have no clean-up."""
         self._workflow = workflow
         self._context = workflow.context
 
     def __call__(self) -> bool:
-        workflow = self._workflow
-        self.has_run = True
+        workflow, task = self._workflow, asyncio.current_task()
+        workflow.unmoved.discard(task)
         if workflow.is_suspended:
             workflow.is_disturbed = True
             # A suspension leaves a task running if that has made no `ctx` call.
-            task, branches = asyncio.current_task(), workflow.cycle.branches
+            branches = workflow.cycle.branches
             return task is not branches.root and task not in branches.others
         if self._context is not workflow.context:
             self._inherit(workflow.context)

@@ -18,6 +18,12 @@ from quiesce.storage.transaction.batch import Batch
 from quiesce.storage.transaction.reader import Reader
 
 _MAX_PRELOADED_SIZE = 16_384
+_MAX_MEDIUM_SIZE = 64 << 10
+_MEDIUM_BUDGET = 32 << 20
+"""A cycle's records come with their medium results too, until their values have this many characters."""
+_PAGE = 256
+_MAX_PAGED = 16 * _PAGE
+"""Without statistics, PostgreSQL may sort all later records for each page."""
 _LOG_KEPT = 1_000
 _s, _v = steps.c, variables.c
 _WRITTEN_APART = ("signal_check", "reply_to", "follows")
@@ -29,6 +35,12 @@ _is_small = (_s.size <= _MAX_PRELOADED_SIZE) | (_s.kind.not_in([Kind.STEP.value,
 PRELOADED = (*_FIELDS, case((_is_small, _s.value)))
 """The fields of a `Record` up to its value, without the large results of steps."""
 RECORDS = Statement(select(*PRELOADED, _s.signal_check, _s.reply_to).where(_s.instance == param("key")))
+_later = (_s.instance == param("key"), _s.name > param("after"))
+_medium = case((_is_small | (_s.size <= _MAX_MEDIUM_SIZE), _s.value))
+_PAGE_WITH_MEDIUM = Statement(
+    select(*_FIELDS, _medium, _s.signal_check, _s.reply_to).where(*_later).order_by(_s.name).limit(_PAGE)
+)
+_REST = Statement(select(*PRELOADED, _s.signal_check, _s.reply_to).where(*_later))
 RECORD = Statement(select(*_FIELDS, _s.value).where(_s.instance == param("key"), _s.name == param("name")))
 _LARGE_SIZES = Statement(
     select(_s.name, _s.size).where(_s.instance == param("key"), ~_is_small).order_by(_s.recorded_at)
@@ -231,17 +243,31 @@ def is_stored(batch: Batch, key: str, name: str, recorded_at: Micros) -> bool:
 
 
 def load_records(batch: Batch, key: str) -> list[Record]:
-    """`read_records`, for a write."""
+    """The instance's records with only the small results of steps, for a write."""
     return [Record(*row) for row in batch.rows(RECORDS, key=key)]
 
 
 def read_records(reader: Reader, key: str) -> dict[str, Record]:
-    """The instance's records by name, without the large results of steps."""
-    return {row[0]: Record(*row) for row in reader.rows(RECORDS, key=key)}
+    """The instance's records by name, without the large results of steps.
+
+    Medium results come too while they fit the budget, since a second pass for them would cost as much as the first.
+    """
+    records: list[Record] = []
+    size, after = 0, ""
+    while size < _MEDIUM_BUDGET and len(records) < _MAX_PAGED:
+        page = [Record(*row) for row in reader.rows(_PAGE_WITH_MEDIUM, key=key, after=after)]
+        records += page
+        if len(page) < _PAGE:
+            break
+        size += sum(len(record.value or "") for record in page)
+        after = page[-1].name
+    else:
+        records += (Record(*row) for row in reader.rows(_REST, key=key, after=after))
+    return {record.name: record for record in records}
 
 
 def read_large_sizes(reader: Reader, key: str) -> dict[str, int]:
-    """By name and oldest first, the size of each result that `read_records` leaves out."""
+    """By name and oldest first, the size of each result that `read_records` may leave out."""
     return dict(reader.rows(_LARGE_SIZES, key=key))
 
 

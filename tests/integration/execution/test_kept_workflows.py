@@ -54,8 +54,8 @@ def kept(host):
 
 @pytest.mark.parametrize("size, turns, replays", [(1, 36, 31), (20_000, 18, 13)])
 async def test_turns_past_the_threshold_are_not_replayed(database_url, monkeypatch, size, turns, replays):
-    calls, loads, read_records = [], [], steps.read_records
-    monkeypatch.setattr(steps, "read_records", lambda *args: loads.append(args) or read_records(*args))
+    calls, loads, read = [], [], steps.read_records
+    monkeypatch.setattr(steps, "read_records", lambda *args: loads.append(args) or read(*args))
 
     @workflow
     async def agent(ctx):

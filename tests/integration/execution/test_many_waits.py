@@ -116,7 +116,11 @@ async def test_a_signal_that_the_woken_branch_leaves_goes_to_another(database_ur
 
 
 @pytest.mark.parametrize("is_gathered", [False, True])
-async def test_a_replay_reads_large_results_once_and_in_bounded_pages(database_url, monkeypatch, is_gathered):
+@pytest.mark.parametrize("budget, expected", [(1 << 20, []), (1, [10, 10, 10])])
+async def test_a_replay_reads_large_results_once_and_in_bounded_pages(
+    database_url, monkeypatch, is_gathered, budget, expected
+):
+    monkeypatch.setattr(steps, "_MEDIUM_BUDGET", budget)
     pages, read_values = [], steps.read_values
     monkeypatch.setattr(large_results, "_READ_AHEAD", 9 * 17_002)
     monkeypatch.setattr(steps, "read_values", lambda *args: pages.append(args[-1]) or read_values(*args))
@@ -126,6 +130,8 @@ async def test_a_replay_reads_large_results_once_and_in_bounded_pages(database_u
         async def text(n):
             return f"{n:02}" * 8_500
 
+        # They fill the first page of records.
+        await asyncio.gather(*(ctx.step(f"small-{n}", asyncio.sleep, 0) for n in range(steps._PAGE)))
         calls = (ctx.step(f"step-{n}", text, n) for n in range(30))
         results = await asyncio.gather(*calls) if is_gathered else [await call for call in calls]
         await ctx.wait("go")
@@ -136,4 +142,4 @@ async def test_a_replay_reads_large_results_once_and_in_bounded_pages(database_u
     async with make_host(database_url, large) as host:
         await host.handle("large").signal("go")
         assert await host.handle("large").result() is True
-    assert [len(page) for page in pages] == [10, 10, 10]
+    assert [len(page) for page in pages] == expected

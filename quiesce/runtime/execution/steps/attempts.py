@@ -49,6 +49,7 @@ async def recorded_result(cycle: Cycle, step: Step, record: Record) -> Any:
     text = record.value or await _read_large_result(cycle, step.name)
     if text is None:
         raise CycleEnded  # The record is gone, so this cycle has lost its instance.
+    record.value = None  # A name is used once a cycle, and a kept workflow would hold the text for long.
     try:
         return step.codec.decode(text, step.result_label)
     except InvalidValue as error:
@@ -57,7 +58,8 @@ async def recorded_result(cycle: Cycle, step: Step, record: Record) -> Any:
 
 async def _read_large_result(cycle: Cycle, name: str) -> str | None:
     journal = cycle.journal
-    journal.large_results = journal.large_results or LargeResults(cycle.services.store, cycle.fence.key)
+    if journal.large_results is None:
+        journal.large_results = LargeResults(cycle.services.store, cycle.fence.key, journal.unloaded)
     text = await journal.large_results.take(name)
     journal.size += len(text or "")
     return text
