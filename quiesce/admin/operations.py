@@ -193,10 +193,13 @@ class Operations(ScheduleOperations):
     async def workflows(self, page: requests.Paging) -> Page[WorkflowInfo]:
         return _page_by_name(await self._store.read(_read_workflows), page)
 
-    async def set_workflow_paused(self, name: str, paused: bool, request: requests.Reasoned) -> WorkflowInfo:
+    async def workflow(self, name: str) -> WorkflowInfo:
         check_id("a workflow's name", name)
         self._gateway.check_database()
-        found = _named(await self._store.read(_read_workflows), name)
+        return _named(await self._store.read(_read_workflows), name)
+
+    async def set_workflow_paused(self, name: str, paused: bool, request: requests.Reasoned) -> WorkflowInfo:
+        found = await self.workflow(name)
         await self._store.write(control.set_workflow_paused, name, paused, self._by, request.reason, exclusive=True)
         await self._refresh_own_node()
         return found.model_copy(update={"paused": paused})

@@ -30,6 +30,11 @@ WINDOWS = {
 }
 
 
+def window_named(name: str) -> str:
+    """The name if it is a window's, or else that of the shortest."""
+    return name if name in WINDOWS else next(iter(WINDOWS))
+
+
 class Bar(NamedTuple):
     x: float
     height: float

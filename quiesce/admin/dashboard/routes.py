@@ -11,7 +11,18 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from quiesce.admin.dashboard import actions, instance_page, login, not_found, oidc, pages, runtime_pages, schedule_pages
+from quiesce.admin.dashboard import (
+    actions,
+    bulk_actions,
+    instance_page,
+    list_page,
+    login,
+    not_found,
+    oidc,
+    runtime_pages,
+    schedule_pages,
+    workflow_pages,
+)
 from quiesce.admin.dashboard.rendering import render, render_error
 from quiesce.admin.dashboard.visit import ROOT, Visit, base_of
 from quiesce.model.errors import QuiesceError
@@ -32,10 +43,12 @@ _HEADERS = {
 _ASSETS = {
     "base.css": "text/css",
     "pages.css": "text/css",
+    "finding.css": "text/css",
     "dashboard.js": "text/javascript",
     "instance.css": "text/css",
     "instance.js": "text/javascript",
     "live.js": "text/javascript",
+    "instances.js": "text/javascript",
     "icon.svg": "image/svg+xml",
 }
 
@@ -56,15 +69,20 @@ def dashboard_routes(current: Current) -> list[BaseRoute]:
         route("POST", "logout", login.log_out),
         route("GET", "", _login_required(runtime_pages.overview)),
         route("GET", "nodes/{id}", _login_required(runtime_pages.node)),
-        route("GET", "instances", _login_required(pages.instances)),
+        route("GET", "instances", _login_required(list_page.instances)),
         route("GET", "instances/{id}", _login_required(instance_page.show)),
         route("GET", "instance", _login_required(instance_page.show)),
+        route("GET", "workflows", _login_required(workflow_pages.workflows)),
+        route("GET", "workflows/{name}", _login_required(workflow_pages.workflow)),
+        route("GET", "workflow", _login_required(workflow_pages.workflow)),
         route("GET", "schedules", _login_required(schedule_pages.schedules)),
         route("GET", "schedules/{name}", _login_required(schedule_pages.schedule)),
         route("GET", "schedule", _login_required(schedule_pages.schedule)),
         route("GET", "throttles", _login_required(schedule_pages.throttles)),
         route("GET", "audit", _login_required(runtime_pages.audit)),
         route("POST", "actions/{action}", _login_required(actions.perform)),
+        route("POST", "bulk/{action}", _login_required(bulk_actions.count)),
+        route("POST", "bulk/{action}/confirm", _login_required(bulk_actions.confirm)),
     ]
 
 

@@ -29,8 +29,7 @@ def _about_nodes(status: RuntimeStatus) -> dict[str, Any]:
 
 
 async def overview(visit: Visit) -> Response:
-    chosen = visit.request.query_params.get("window", "")
-    chosen = chosen if chosen in chart.WINDOWS else next(iter(chart.WINDOWS))
+    chosen = chart.window_named(visit.request.query_params.get("window", ""))
     status = await visit.operations.status()
     stored = None
     if status.database_error is None:

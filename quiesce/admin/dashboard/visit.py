@@ -62,15 +62,19 @@ class Visit:
         return f"{self.base}/{page}" + (f"?{urlencode(given, doseq=True)}" if given else "")
 
     def instance_url(self, id: str, /, **query: object) -> str:
-        # A browser resolves these two as path segments, however they are escaped.
-        if id in (".", ".."):
-            return self.url("instance", id=id, **query)
-        return self.url(f"instances/{quote(id, safe='')}", **query)
+        return self._url_of("instance", "id", id, query)
+
+    def workflow_url(self, name: str, /, **query: object) -> str:
+        return self._url_of("workflow", "name", name, query)
 
     def schedule_url(self, name: str) -> str:
+        return self._url_of("schedule", "name", name, {})
+
+    def _url_of(self, noun: str, field: str, name: str, query: dict[str, object]) -> str:
+        # A browser resolves these two as path segments, however they are escaped.
         if name in (".", ".."):
-            return self.url("schedule", name=name)
-        return self.url(f"schedules/{quote(name, safe='')}")
+            return self.url(noun, **{field: name}, **query)
+        return self.url(f"{noun}s/{quote(name, safe='')}", **query)
 
     @property
     def here(self) -> str:
@@ -141,17 +145,18 @@ class Visit:
         """The part of the CSRF token that stays the same from one login to the next."""
         return hashlib.sha256(self._nonce.encode()).hexdigest()[:32]
 
-    async def form(self, *, from_any_session: bool = False) -> Form:
+    async def form(self, *, from_any_session: bool = False, room: int = 0) -> Form:
         """Read the form and check its CSRF token. Handlers read bodies only through this, so none skips the check.
 
         With `from_any_session`, it is enough that the dashboard gave the form to this browser at some time.
+        `room` is how many more bytes than usual it may have.
         """
         if self.principal is _NOBODY:
             body = await bodies.read_body(self.request, _SMALL_FORM, name="of a login form")
         else:
             limit = self.node.settings.max_payload
             # Percent-encoding can triple a payload's size.
-            body = await bodies.read_body(self.request, limit, envelope=2 * limit + _SMALL_FORM)
+            body = await bodies.read_body(self.request, limit, envelope=2 * limit + _SMALL_FORM + room)
         form = Form(forms.parse_form(self.request, body))
         site = self.request.headers.get("sec-fetch-site", "none")
         given = form.get("csrf", "").encode()

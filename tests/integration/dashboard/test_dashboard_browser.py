@@ -59,7 +59,7 @@ async def test_an_operator_finds_what_was_interrupted_and_reads_its_timeline(pag
     await page.wait_for_url("instances?everInterrupted=true")
     await page.keyboard.press("/")
     await page.keyboard.type("ship\n")
-    await page.wait_for_url("instances?id=ship&everInterrupted=true")
+    await page.wait_for_url("instances?q=ship&everInterrupted=true")
     await expect(page.locator("tbody .id")).to_have_text(["shipment"])
     await control(page, "link", "shipment").click()
     await expect(page.locator(".timeline .warn").first).to_contain_text("Interrupted in book-courier DeadlineBreach")
@@ -78,7 +78,7 @@ async def test_an_operator_retries_from_a_step_and_cancels_ticked_rows(page, sho
     await page.goto("instances")
     await page.get_by_label("Select request").check()
     await control(page, "button", "Cancel selected").click()
-    await confirm(page, "Cancel instances")
+    await control(page, "button", "Cancel 1 instance").click()
     await reaches(host.handle("request"), "Cancelled")
 
 
@@ -112,7 +112,8 @@ async def test_links_and_forms_reach_an_instance_whatever_its_id(page, host):
     await page.goto("instances?status=Paused")
     await page.get_by_label("Select every row").check()
     await control(page, "button", "Cancel selected").click()
-    await confirm(page, "Cancel instances")
+    await control(page, "button", "Cancel 4 instances").click()
+    await confirm(page, "Close")
     assert {(await host.handle(id).describe()).status for id in ids} == {"Cancelled"}
 
 

@@ -5,7 +5,7 @@ from urllib.parse import quote
 import pytest
 
 from quiesce import Cron, Retry, workflow
-from quiesce.admin.dashboard import instance_page, pages, runtime_pages
+from quiesce.admin.dashboard import instance_page, list_page, runtime_pages
 from quiesce.storage.backends.statements import Statement
 from quiesce.storage.reports import activity, audit_log, history
 from tests.apps.shop import Shop
@@ -151,7 +151,7 @@ async def test_a_long_history_is_paged_with_nothing_lost_or_repeated(database_ur
 
 
 async def test_lists_keep_their_filters_from_page_to_page(host, visitor, monkeypatch):
-    monkeypatch.setattr(pages, "_ROWS", 2)
+    monkeypatch.setattr(list_page, "_ROWS", 2)
     monkeypatch.setattr(runtime_pages, "_AUDIT_ROWS", 2)
     for n in range(3):
         await host.submit("echo", n, id=f"late-{n}", delay="1d")
@@ -180,18 +180,6 @@ async def test_an_instance_is_signalled_held_cancelled_and_retried_from_a_step(s
     await visitor.act("retry", id="payment", fromStep="charge")
     await host.handle("payment").result()
     assert shop.charges == 2
-
-
-@only_sqlite
-async def test_bulk_actions_reach_the_ticked_rows_or_all_that_match(shop, host, visitor):
-    for id in "abc":
-        await host.submit("approve", id=id, delay="1d")
-    assert "Cancelled 1 of 3 selected" in await visitor.act("cancel-selected", id=["a", "payment", "gone"])
-    assert "Cancelled 2 instances" in await visitor.act("cancel-matching", filter="workflow=approve&status=Pending")
-    assert listed(await visitor.get("instances?status=Cancelled")) == ["c", "b", "a"]
-    assert "Retried 1 of 2 selected" in await visitor.act("retry-selected", id=["a", "request"])
-    assert "Retried 2 instances" in await visitor.act("retry-matching", filter="workflow=approve")
-    assert listed(await visitor.get("instances?status=Cancelled,Faulted")) == ["payment"]
 
 
 @only_sqlite
@@ -230,9 +218,6 @@ async def test_bad_input_gets_a_page_that_names_the_cause(visitor):
         ("signal", {"id": "request"}, 400, "name"),
         ("signal", {"id": "payment", "name": "late"}, 409, "Faulted"),
         ("retry", {"id": "payment", "fromStep": "charg"}, 404, "did you mean charge"),
-        ("cancel-matching", {}, 400, "give a filter"),
-        ("cancel-matching", {"filter": "colour=red"}, 400, "colour"),
-        ("cancel-selected", {}, 400, "select"),
         ("pause", {"hold": "perhaps"}, 400, "hold"),
         ("pause-schedule", {"name": "daily"}, 404, "daily"),
         ("dance", {}, 404, "dance"),

@@ -45,13 +45,11 @@ function openDialog(button) {
 /** A refusal is shown in the dialog, where what was typed is still there to correct. */
 async function submitDialog(form) {
   const body = new URLSearchParams(new FormData(form));
-  if (one("[data-selected]", form)) for (const id of selected()) body.append("id", id);
   const [button, problem] = [one("[type=submit]", form), one(".problem", form)];
   button.disabled = true;
   try {
     const response = await fetch(form.action, { method: "POST", body, redirect: "manual" });
     if (response.type === "opaqueredirect") {
-      for (const box of all("[data-select], [data-select-all]")) box.checked = false; // Or a reload restores them.
       return form.dataset.then ? location.assign(form.dataset.then) : location.reload();
     }
     const told = one("#problem", parse(await response.text()));
@@ -98,7 +96,7 @@ addEventListener("formdata", ({ target, formData }) => {
 addEventListener("keydown", (event) => {
   if (event.key !== "/" || event.target.closest("input, textarea, select") || !one("[data-search]")) return;
   event.preventDefault();
-  one("[data-search]").focus();
+  all("[data-search]").at(-1).focus(); // A page's own search comes before that of the instances.
 });
 
 addEventListener("hashchange", logInFromLink);
