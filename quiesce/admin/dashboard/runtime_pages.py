@@ -90,7 +90,8 @@ async def audit(visit: Visit) -> Response:
     [before] = cursor_of(visit, parts=1) or [0]
     async with reading(visit):
         excerpt = await visit.node.store.read(audit_log.backwards, _AUDIT_ROWS, before, only is not None)
-        recent = await visit.node.store.read(stops.recent)
+        has_stops = any(entry.event in audit_log.STOP_EVENTS for entry in excerpt.entries.values())
+        recent = await visit.node.store.read(stops.recent) if has_stops else []
     return render(
         visit,
         "audit",

@@ -15,7 +15,7 @@ from quiesce.storage.transaction.reader import Reader
 
 SEARCHED = 200_000
 """A search for stops looks at so many entries."""
-_STOP_EVENTS = [Audit.DRAIN_STARTED.value, Audit.DRAIN_COMPLETED.value, Audit.NODE_LOST.value]
+STOP_EVENTS = [Audit.DRAIN_STARTED.value, Audit.DRAIN_COMPLETED.value, Audit.NODE_LOST.value]
 
 _a = audit.c
 _entries = select(_a.number, _a.event, _a.at, _a.actor, _a.payload).where(_a.scope == param("scope"))
@@ -27,7 +27,7 @@ def _newest(query: Select[*tuple[object, ...]]) -> Statement:
 
 
 _ALL = _newest(_entries)
-_STOPS = _newest(_entries.where(_a.event.in_(_STOP_EVENTS)))
+_STOPS = _newest(_entries.where(_a.event.in_(STOP_EVENTS)))
 
 
 class Excerpt(NamedTuple):

@@ -11,6 +11,7 @@ from quiesce.model.views import Unserved
 from quiesce.storage.admission.submissions import STIMULI
 from quiesce.storage.backends.statements import Statement, param
 from quiesce.storage.cluster import nodes
+from quiesce.storage.cluster.nodes import NodeRow
 from quiesce.storage.instances import mismatches
 from quiesce.storage.reports import groups
 from quiesce.storage.schema.instance import UNBOUND
@@ -30,12 +31,12 @@ _DECLARED = Statement(select(workflows.c.name).where(workflows.c.scope == param(
 @dataclass(frozen=True)
 class Overview:
     control: Control
-    nodes: list[nodes.NodeRow]
+    nodes: list[NodeRow]
     any_executing: bool
     stimuli: int
     unserved: list[Unserved]
     mismatched: dict[str, int]
-    silent: list[nodes.NodeRow]
+    silent: list[NodeRow]
     """The nodes that have missed several heartbeats or are known to be dead, and whose rows nobody has removed yet."""
 
 
@@ -60,7 +61,7 @@ def stimuli(reader: Reader, control: Control) -> int:
     return int(reader.value(STIMULI, since=control.paused_at)) if control.paused else 0
 
 
-def served_versions(live: list[nodes.NodeRow]) -> dict[str, set[int]]:
+def served_versions(live: list[NodeRow]) -> dict[str, set[int]]:
     """The versions of each workflow that some node runs, leaving out the nodes that are draining."""
     served: dict[str, set[int]] = {}
     for node in live:
