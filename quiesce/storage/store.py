@@ -25,6 +25,7 @@ from quiesce.storage.schema.table_guard import TableGuard
 from quiesce.storage.transaction.batch import Batch
 from quiesce.storage.transaction.reader import Reader
 from quiesce.storage.writer import fast_path
+from quiesce.storage.writer.large_writes import LARGE, LargeWrites
 from quiesce.storage.writer.write_queue import Write, WriteQueue
 from quiesce.storage.writer.writer import Claimant, Writer
 
@@ -59,6 +60,7 @@ class Store:
         self.hints = Hints(database, scope, self._connections, self.liveness)
         self.threads = Threads("quiesce-storage")
         self._queue = WriteQueue()
+        self._large_writes: dict[asyncio.AbstractEventLoop, LargeWrites] = {}
         self._writer: Writer | None = None
         # Only the reads under way hold a semaphore, since it keeps its event loop alive.
         self._read_slots: WeakValueDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = WeakValueDictionary()
@@ -96,14 +98,24 @@ class Store:
         exclusive: bool = False,
         wait_out_outage: bool = False,
         is_submission: bool = False,
+        incoming_size: int = 0,
     ) -> asyncio.Future[T]:
         """Queue `operation(batch, *args)` now. `Write` explains the options.
 
-        The future resolves after the commit. Cancelling it does not withdraw the write.
+        `incoming_size` is the length of the input or the signal that it brings. The future resolves after the commit.
+        Cancelling it does not withdraw the write.
         """
         answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         wait_out_outage = wait_out_outage or waits_out_outages.get()
-        self._put(Write(operation, args, answer, locks, exclusive, wait_out_outage, is_submission))
+        write = Write(operation, args, answer, locks, exclusive, wait_out_outage, is_submission)
+        loop = answer.get_loop()
+        if incoming_size >= LARGE and loop not in self._large_writes:
+            self._large_writes[loop] = LargeWrites(self._put, functools.partial(self._large_writes.pop, loop))
+        is_cycles_own = wait_out_outage and not incoming_size
+        if loop in self._large_writes and not is_cycles_own:
+            self._large_writes[loop].add(write, answer, incoming_size)
+        else:
+            self._put(write)
         return answer
 
     def record_success(self, fence: Fence, record: Record, pending: PendingVariables | None) -> asyncio.Future[Record]:

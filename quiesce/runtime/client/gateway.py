@@ -195,7 +195,8 @@ class Gateway:
     def _write_submission(self, operation: Callable[[Batch, Submission], T], submission: Submission) -> Awaitable[T]:
         self.check_database()
         locks = (self.store.key(submission.id),) if submission.may_exist else ()
-        return self.store.write(operation, submission, locks=locks, is_submission=True)
+        size = len(submission.input) + (len(submission.signal[1]) if submission.signal else 0)
+        return self.store.write(operation, submission, locks=locks, is_submission=True, incoming_size=size)
 
     async def _store_keyed(self, submission: Submission, session: Any) -> Given:
         if session is not None:
@@ -232,7 +233,9 @@ class Gateway:
         if session is not None:
             return await caller_sessions.write(self.store, session, functools.partial(caller_sessions.signal, sending))
         self.check_database()
-        return await self.store.write(signals.send, sending, locks=(sending.instance,))
+        return await self.store.write(
+            signals.send, sending, locks=(sending.instance,), incoming_size=len(sending.payload)
+        )
 
     async def ask(
         self, id: str, name: str, payload: Any, *, idempotency_key: str | None = None, source: str | None = None
@@ -240,7 +243,9 @@ class Gateway:
         """Store a signal that awaits a reply, and return the key by which `replies` finds that."""
         sending = self._sending(id, name, payload, idempotency_key, source)
         self.check_database()
-        return await self.store.write(signals.ask, sending, locks=(sending.instance,))
+        return await self.store.write(
+            signals.ask, sending, locks=(sending.instance,), incoming_size=len(sending.payload)
+        )
 
     def _sending(
         self, id: str, name: str, payload: Any, idempotency_key: str | None, source: str | None
