@@ -47,12 +47,16 @@ class KeptWorkflow:
         self.is_suspended = False
         self.is_disturbed = False
         """Whether one of its tasks was resumed while it was suspended, as by a timer of the workflow's own."""
-        self.context = contextvars.copy_context()
+        self.context = self._runners_context()
         """That of its latest runner, with the cycle's span and what hooks have set."""
         self.size = 0
         """An estimate of the bytes that it holds."""
         self.unmoved: set[asyncio.Future[Any] | None] = set()
         """The tasks that have not run since they were found to have no clean-up."""
+
+    def _runners_context(self) -> contextvars.Context:
+        """Without the carried variables: they are the same in each cycle, and the workflow may have mutated them."""
+        return self.cycle.services.carry.cleared(contextvars.copy_context())
 
     def suspend(self) -> bool:
         """After the suspension is stored. Returns False if the workflow must be cancelled instead."""
@@ -80,7 +84,7 @@ class KeptWorkflow:
 
     def resume(self) -> None:
         """In the next cycle's runner, once its hooks are entered."""
-        self.context = contextvars.copy_context()
+        self.context = self._runners_context()
         self.is_suspended = False
 
     def drop(self) -> None:

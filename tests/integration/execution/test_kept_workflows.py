@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import gc
 import logging
 import weakref
@@ -15,7 +16,7 @@ from quiesce.storage.records import steps
 from quiesce.testing import TestHost
 from tests.support import only_sqlite
 from tests.support.hosts import admin, advance, make_host, reaches
-from tests.support.probes import waits_for
+from tests.support.probes import Probe, waits_for
 from tests.support.waiting import eventually
 
 COSTLY = "x" * kept_workflow.MIN_SIZE
@@ -346,6 +347,46 @@ async def test_a_users_cycle_hook_and_the_test_kit_always_replay(database_url):
         await answer(handle, "first", "second")
         await handle.result()
     assert len(calls) == 6
+
+
+@only_sqlite
+async def test_what_the_body_has_set_or_mutated_stays(database_url):
+    tags, tenant = contextvars.ContextVar("tags"), contextvars.ContextVar("tenant")
+
+    async def body(ctx):
+        tags.get().append("own")
+        tenant.set("own")
+        items = await ctx.step("items", echo, [])
+        for name in ("first", "second"):
+            items.append(await ctx.wait(name))
+        return [tags.get(), tenant.get(), items]
+
+    run, calls = costly(body)
+    async with make_host(database_url, run, carry=[tags, tenant]) as host:
+        tags.set(["given"])
+        tenant.set("given")
+        handle = await host.submit(run)
+        await answer(handle, "first", "second")
+        assert (await handle.result(), len(calls)) == ([["given", "own"], "own", ["first", "second"]], 1)
+
+
+@only_sqlite
+async def test_a_drain_counts_no_kept_workflow_and_interrupts_one_that_has_gone_on(database_url):
+    probe = Probe(shut=["slow"])
+
+    async def body(ctx):
+        await ctx.wait("go")
+        ctx.checkpoint("note", "kept")
+        return await ctx.step("slow", probe.work, "slow")
+
+    run, _ = costly(body)
+    async with make_host(database_url, run) as host:
+        await waits_for(await host.submit(run, id="idle"), "go")
+        await answer(await host.submit(run, id="busy"), "go")
+        await probe.sees("slow")
+        assert (await admin(host, "POST", "force"))["interrupted"] == 1
+        statuses = [(await host.handle(id).describe()).status for id in ("idle", "busy")]
+        assert (statuses, await host.handle("busy").get("note")) == (["Suspended", "Interrupted"], "kept")
 
 
 class Local:

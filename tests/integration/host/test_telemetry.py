@@ -18,6 +18,7 @@ from quiesce import Client, Context, Cron, Http, Retry, RetryAfter, StartupError
 from quiesce.host.telemetry import providers
 from quiesce.host.telemetry.base import HostTelemetry
 from quiesce.host.telemetry.selection import make_telemetry
+from quiesce.runtime.execution.kept_workflow import MIN_SIZE
 from quiesce.testing import TestHost
 from tests.support.hosts import advance, http, make_host, reaches
 from tests.support.waiting import eventually, unused_port
@@ -304,3 +305,26 @@ async def test_a_steps_outcome_is_the_one_that_is_recorded(observed):
     async with make_host("sqlite://", flow) as host:
         await (await host.submit(flow)).result()
     assert observed.outcomes("step") == ["Retrying", "Failed", "Failed", "Succeeded"]
+
+
+async def test_the_steps_of_a_kept_workflow_belong_to_the_span_of_their_own_cycle(observed):
+    calls = []
+
+    @workflow
+    async def long(ctx):
+        calls.append(None)
+        await ctx.step("large", lambda: "x" * MIN_SIZE)
+        for name in ("first", "second"):
+            await ctx.wait(name)
+            await ctx.step(f"after-{name}", query)
+
+    async with make_host("sqlite://", long) as host:
+        handle = await host.submit(long)
+        for name in ("first", "second"):
+            await reaches(handle, "Suspended")
+            await handle.signal(name)
+        await handle.result()
+    assert (observed.outcomes("cycle"), len(calls)) == (["Suspended", "Suspended", "Finished"], 1)
+    assert [it.parent.span_id for it in observed.spans("step")] == [
+        it.context.span_id for it in observed.spans("cycle")
+    ]
