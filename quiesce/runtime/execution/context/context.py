@@ -57,8 +57,9 @@ class Context(ChildCalls, Generic[Deps]):
     """The first argument of every workflow: runs its steps, waits, children and variables.
 
     A workflow is called again from the top after a wait, a deploy or a crash. Each such call is an execution cycle and
-    gets a new `Context`. A `ctx` call that has a record under its name gives the recorded outcome and does not run, so
-    every call needs a name of its own, and effects belong in steps. `Context[Deps]` gives `ctx.deps` a type.
+    gets a new `Context`; one with a long history may instead go on from its wait. A `ctx` call that has a record under
+    its name gives the recorded outcome and does not run, so every call needs a name of its own, and effects belong in
+    steps. `Context[Deps]` gives `ctx.deps` a type.
 
     Example:
         @workflow
