@@ -41,6 +41,7 @@ PARTS = (
     "lock",
     "check",
     "growth",
+    "large_instances",
     "tables",
     "labels",
     "migration",
@@ -190,6 +191,9 @@ class Run:
         self._measure(setup, "history", "growth.long_history")
         self._measure(setup, "fan-out", "growth.fan_outs")
         self._measure(setup, "full key", "growth.full_key")
+
+    def large_instances(self, setup):
+        self._measure(setup, "dashboard", "large_instances.measure", 100_000)
 
     def tables(self, setup):
         self._measure(setup, "tables", "growth.big_tables", self._size)

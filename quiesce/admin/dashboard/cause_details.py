@@ -26,6 +26,8 @@ def _detailed(reader: Reader, row: Instance, cause: Cause) -> Cause:
             return _with_canceller(reader, row, cause)
         case "workflow-paused":
             return _with_pause(reader, cause, Audit.WORKFLOW_PAUSE, row.workflow)
+        case "retry" if cause.wait:
+            return replace(cause, text=obstacles.last_error(reader, row, cause.wait.name))
         case "key":
             return replace(cause, instances=obstacles.first_with_key(reader, row))
         case "queued" | "slots":
@@ -39,8 +41,7 @@ def _detailed(reader: Reader, row: Instance, cause: Cause) -> Cause:
         case Hold.ORDER:
             return replace(cause, instances=obstacles.first_in_order(reader, row))
         case Hold.CODE:
-            payload = obstacles.latest_payload(reader, row, Event.CODE_MISMATCH)
-            return replace(cause, text=f"{payload['errorType']}: {payload['message']}" if payload else None)
+            return replace(cause, text=obstacles.logged_error(reader, row, Event.CODE_MISMATCH))
     return cause
 
 

@@ -48,6 +48,7 @@ async def show(visit: Visit) -> Response:
         cycles=timeline.by_cycle(past, info),
         earlier=past.earlier and f"{past.earlier.entry}.{past.earlier.step}",
         is_latest=not cursor,
+        running_step=next((cycle.step for cycle in visit.node.registry.of_instance(key)), None),
         is_pausing=row.pausing,
         is_job_paused=row.job_pause == JobPause.ROOT,
         # The counts are of the current run, and so must the lists be that they link to.

@@ -9,18 +9,24 @@ from sqlalchemy import func, select
 
 from quiesce.model.codec.plain import loads
 from quiesce.model.durations import Micros
-from quiesce.storage.backends.statements import Statement, param
+from quiesce.storage.backends.statements import Statement, among, param
 from quiesce.storage.records.forgotten_steps import PREVIEW
 from quiesce.storage.schema import tables
 from quiesce.storage.transaction.reader import Reader
 
 _s, _l, _v, _f = tables.steps.c, tables.log.c, tables.variables.c, tables.forgotten_steps.c
-_STEPS = Statement(
-    select(_s.name, _s.kind, _s.status, _s.attempts, _s.execution, _s.started_at, _s.recorded_at, _s.error)
-    .add_columns(func.substr(_s.value, 1, PREVIEW + 1).label("preview"), _s.due_at)
+# No index orders the steps, so the names are found first. Otherwise every value would be read for the sort.
+_LATEST_NAMES = Statement(
+    select(_s.name)
     .where(_s.instance == param("key"), _s.recorded_at < param("before"))
     .order_by(_s.recorded_at.desc())
     .limit(param("count")),
+    packed=True,
+)
+_STEPS = Statement(
+    select(_s.name, _s.kind, _s.status, _s.attempts, _s.execution, _s.started_at, _s.recorded_at, _s.error)
+    .add_columns(func.substr(_s.value, 1, PREVIEW + 1).label("preview"), _s.due_at)
+    .where(_s.instance == param("key"), among(_s.name, "names"), _s.recorded_at < param("before")),
     packed=True,
 )
 _FORGOTTEN = Statement(
@@ -91,11 +97,12 @@ class History:
     earlier: Position | None
 
 
-def read(reader: Reader, key: str, limit: int, before: Position, created_at: Micros = 0) -> History:
-    """The latest `limit` steps and log entries together, each list oldest first."""
+def read(reader: Reader, key: str, limit: int, before: Position, created_at: Micros) -> History:
+    """The latest `limit` steps and log entries together, each list oldest first. `created_at` is the instance's."""
     common = {"key": key, "count": limit + 1}
+    names = [name for (name,) in reader.rows(_LATEST_NAMES, **common, before=before.step)]
     step_rows, forgotten_rows, log_rows = reader.gather(
-        (_STEPS, {**common, "before": before.step}),
+        (_STEPS, {"key": key, "names": names, "before": before.step}),
         (_FORGOTTEN, {**common, "before": before.step, "created_at": created_at}),
         (_LOG, {**common, "before": before.entry}),
     )

@@ -1,7 +1,7 @@
 """Reads what keeps an instance from moving. Each query takes a bounded part of an index."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import func, select
 
@@ -11,6 +11,7 @@ from quiesce.model.statuses import Audit, Event
 from quiesce.storage.admission import key_lines, limits
 from quiesce.storage.backends.statements import Statement, among, param
 from quiesce.storage.cluster import nodes
+from quiesce.storage.records import steps
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import HELD_BY_CODE, Instance, JobPause, id_of
 from quiesce.storage.schema.scope import Control
@@ -25,6 +26,7 @@ _HOLDERS = 100
 _DEEPEST_JOB = 100
 
 _i, _a, _l, _k, _r = tables.instances.c, tables.audit.c, tables.log.c, tables.keys.c, tables.rates.c
+_s = tables.steps.c
 _INSTANCES = Statement(INSTANCE.where(among(_i.key, "keys")))
 _OWNED = Statement(select(_i.node, func.count()).where(among(_i.node, "nodes"), _i.node.is_not(None)).group_by(_i.node))
 _DEBOUNCING = Statement(
@@ -43,6 +45,7 @@ _LATEST_ENTRY = Statement(
     .order_by(_l.number.desc())
     .limit(1)
 )
+_STEP_ERROR = Statement(select(_s.error).where(_s.instance == param("key"), _s.name == param("name")))
 _RUNNING_UNDER = Statement(
     select(_i.id)
     .where(_i.concurrency_key == param("key"), _i.concurrency_key.is_not(None), _i.node.is_not(None))
@@ -115,10 +118,17 @@ def find_request(reader: Reader, event: Audit, name: str, since: Micros = 0) -> 
     return None
 
 
-def latest_payload(reader: Reader, instance: Instance, event: Event) -> dict[str, Any]:
-    """The payload of the instance's latest entry of this event, or nothing if that is not a recent one."""
+def logged_error(reader: Reader, instance: Instance, event: Event) -> str | None:
+    """The error in the instance's latest log entry of this event, if that is a recent one."""
     text = reader.value(_LATEST_ENTRY, key=instance.key, after=instance.logged - _LOG_SEARCHED, event=event.value)
-    return loads(text) or {}
+    payload = loads(text) or {}
+    return f"{payload['errorType']}: {payload['message']}" if "errorType" in payload else None
+
+
+def last_error(reader: Reader, instance: Instance, step: str) -> str | None:
+    """Why the step is to be tried again. An error outside any step has no record, and is logged with the suspension."""
+    failure = steps.decode_failure(reader.value(_STEP_ERROR, key=instance.key, name=step))
+    return str(failure) if failure else logged_error(reader, instance, Event.SUSPENDED)
 
 
 def root_of_pause(reader: Reader, member: Instance) -> Instance | None:

@@ -20,7 +20,7 @@ from tests.support.sql import engine_for
 SAID = {
     "signal": ["Waiting for approve or reject, times out in", "when that signal is sent, or at the timeout"],
     "sleep": ["Sleeping in night, wakes in", "continues by itself, at 20"],
-    "retry": ["Tries call-bank again in", "The last attempt failed"],
+    "retry": ["Tries call-bank again in", "ConnectionError: the bank does not answer", "The next attempt begins"],
     "throttle": ["send waits for the throttle mail", "when the throttle has room"],
     "batch": ["Waiting for the children of parts", "when they have ended"],
     "parent-limit": ["only 2 of these children at once", "earlier children of batch"],
