@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from quiesce.model.durations import Micros, to_datetime
-from quiesce.storage.reports.history import PREVIEW
+from quiesce.storage.records.forgotten_steps import PREVIEW
 
 _MAX_SHOWN = 20_000
 _UNITS = (("d", 86_400), ("h", 3_600), ("m", 60), ("s", 1))
