@@ -1,6 +1,7 @@
 """Counts the PostgreSQL connections of one scope's node, as the server sees them."""
 
 import asyncio
+import statistics
 import time
 
 import psycopg
@@ -26,29 +27,29 @@ async def transacting(ctx: Context) -> None:
 
 
 async def count(url):
-    """The most that were open in each state, among samples 10 ms apart."""
+    """The median and the most that were open in each state, among samples 10 ms apart."""
+    figures = {}
     async with await psycopg.AsyncConnection.connect(url, autocommit=True) as observer:
 
-        async def most(*callers):
+        async def sample(state, *callers):
             running = [asyncio.create_task(caller) for caller in callers]
             counts, end = [], time.monotonic() + _SECONDS
             while time.monotonic() < end:
                 counts.append((await (await observer.execute(_COUNT)).fetchone())[0])
                 await asyncio.sleep(0.01)
             await asyncio.gather(*running)
-            return max(counts)
+            figures.update({state: statistics.median(counts), f"{state}_most": max(counts)})
 
-        figures = {}
         async with Host([empty, transacting], database_url=url) as host:
             await asyncio.sleep(_SECONDS)
-            figures["idle_node"] = await most()
-            figures["busy_node"] = await most(*(_call(host, empty) for _ in range(30)))
-            figures["with_transactions"] = await most(*(_call(host, transacting) for _ in range(30)))
+            await sample("idle_node")
+            await sample("busy_node", *(_call(host, empty) for _ in range(30)))
+            await sample("with_transactions", *(_call(host, transacting) for _ in range(30)))
             await asyncio.sleep(_SECONDS + 1)
-            figures["idle_node_afterwards"] = await most()
+            await sample("idle_node_afterwards")
             async with Client(url) as client:
                 await (await client.submit(empty)).result()
-                figures["node_and_client"] = await most()
+                await sample("node_and_client")
         return figures
 
 
