@@ -39,7 +39,7 @@ from quiesce.storage.transaction.batch import Batch
 
 T = TypeVar("T")
 
-Repair = Callable[[Batch, str, repairs.Request], bool | None]
+Repair = Callable[[Batch, str, repairs.Request], None]
 
 _LONGEST_KEY_WAIT = 30.0
 _FIRST_KEY_RETRY = 0.002
@@ -259,8 +259,9 @@ class Gateway:
 
     async def repair(self, repair: Repair, id: str, request: repairs.Request) -> InstanceInfo:
         """Apply a repair, such as a cancel, to an instance, and return the instance as it is afterwards."""
-        if await self._write_repair(repair, id, request):
-            await jobs.reach_members_of_any(self.store, [self.key(id)])
+        await self._write_repair(repair, id, request)
+        # Also if that changed nothing: it may repeat a call that stored its change to a job's root and got no further.
+        await jobs.reach_members_of_any(self.store, [self.key(id)])
         return await self.store.read(listing.describe, self.key(id))
 
     async def delete(self, id: str, request: repairs.Request) -> list[str]:

@@ -54,12 +54,10 @@ def reaches_others(reader: Reader, key: str) -> bool:
     return any(reader.gather((_ANY_CHILD, {"key": key}), (_IS_TIED, {"key": key})))
 
 
-def cancel(batch: Batch, key: str, request: Request) -> bool:
+def cancel(batch: Batch, key: str, request: Request) -> None:
     instance = batch.get(key)
-    was_root = instance.job_pause == JobPause.ROOT
     if lifecycle.cancel(batch, instance, request.force):
         batch.audit(Audit.INSTANCE_CANCEL, request.by, id=instance.id, reason=request.reason, force=request.force)
-    return was_root
 
 
 def cancel_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
@@ -98,7 +96,7 @@ def retry_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
     return repaired
 
 
-def pause(batch: Batch, key: str, request: Request) -> bool:
+def pause(batch: Batch, key: str, request: Request) -> None:
     """Pause the instance, or ask its running cycle to stop so that it is paused then."""
     instance = batch.get(key)
     if instance.status in TERMINAL:
@@ -107,7 +105,6 @@ def pause(batch: Batch, key: str, request: Request) -> bool:
         batch.audit(Audit.INSTANCE_PAUSE, request.by, id=instance.id, reason=request.reason, children=request.children)
     else:
         recent_audit.add_pause_reason(batch, Audit.INSTANCE_PAUSE, instance.id, request.by, request.reason)
-    return request.children
 
 
 def pause_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
@@ -138,7 +135,7 @@ def _pause(batch: Batch, instance: Instance, children: bool) -> bool:
     return True
 
 
-def resume(batch: Batch, key: str, request: Request) -> bool:
+def resume(batch: Batch, key: str, request: Request) -> None:
     """Resume an instance that is Paused, Interrupted or held by code, or withdraw a pause that is not yet obeyed.
 
     Signals that its open waits have set aside are tried again. The descendants that a job's pause holds follow it.
@@ -147,10 +144,8 @@ def resume(batch: Batch, key: str, request: Request) -> bool:
     # The root of a job can end before it hears of the pause, and leave its members paused.
     if instance.status in TERMINAL and instance.job_pause != JobPause.ROOT:
         raise InstanceEnded(f"the instance {instance.id!r} is {instance.status}, so it cannot be resumed")
-    has_members = instance.job_pause is not None
     if _resume(batch, instance):
         batch.audit(Audit.INSTANCE_RESUME, request.by, id=instance.id, reason=request.reason)
-    return has_members
 
 
 def resume_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:

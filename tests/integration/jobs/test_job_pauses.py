@@ -7,6 +7,7 @@ import pytest
 from quiesce import Client, Concurrency, InstanceEnded
 from quiesce.runtime.client import jobs as walk
 from quiesce.storage.instances import job_pauses, repairs
+from quiesce.storage.records import job_changes
 from tests.support import only_sqlite
 from tests.support.hosts import admin, advance, reaches, stop_polling
 from tests.support.jobs import Jobs, handle_of, infos, plan, plans, settles
@@ -165,6 +166,21 @@ async def test_a_limit_and_an_operators_hold_come_back(database_url):
         await settles(host, Suspended="job", Interrupted="cut", Executing="a", Pending="b")
         found = await infos(host)
         assert (found["cut"].held_by, found["b"].held_by) == ("operator", "concurrency")
+
+
+@pytest.mark.parametrize("repair", ["resume", "cancel"])
+async def test_a_repeat_reaches_the_members_that_its_first_call_has_left(database_url, repair):
+    jobs = Jobs(database_url, held=["0"])
+    async with jobs.host() as host:
+        job = await host.submit("part", plan("job", map=plans("01"), limit=1))
+        await jobs.begun("0")
+        await reaches(job, "Suspended")
+        await job.pause(children=True)
+        store = host._node().store
+        await store.write(getattr(repairs, repair), store.key(job.id), repairs.Request("one who dies"))
+        await getattr(job, repair)()
+        assert await store.read(job_changes.unfinished_among, [store.key(job.id)]) == []
+        assert [it.id async for it in host.instances(status="Paused")] == []
 
 
 async def test_a_large_job_takes_short_writes_and_a_node_finishes_what_its_caller_began(database_url, monkeypatch):

@@ -63,8 +63,10 @@ async def job_pauses(client):
     await client.call(no_change_is_pending)
     statuses = {it["status"] for it in await client.instances(member)}
     client.expect("the number of statuses in the job", len(statuses), 1)
-    await client.call(client.host.handle("a").resume)
-    await client.expect_end("a", depth)
+    is_cancelled = client.chance.random() < 0.3
+    await client.call(client.host.handle("a").cancel if is_cancelled else client.host.handle("a").resume)
+    client.expect("the members that are still paused", await client.instances(status="Paused"), [])
+    await client.expect_end("a", "Cancelled" if is_cancelled else depth)
 
 
 @workflow
@@ -103,9 +105,14 @@ async def fragile(ctx: Context) -> list[str]:
     return [await step(ctx, "first"), await step(ctx, "second", _fail_until_repaired)]
 
 
-@workload(fragile)
+@workflow
+async def sponsor(ctx: Context) -> list[str]:
+    return await ctx.run("child", fragile.call())
+
+
+@workload(fragile, sponsor)
 async def operator_retries(client):
-    await client.submit(fragile, None, "a")
+    await client.submit(client.chance.choice([fragile, sponsor]), None, "a")
     await client.expect_end("a", "Faulted")
     client.open_gate()
     await client.call(client.host.handle("a").retry, if_done=[Conflict])
