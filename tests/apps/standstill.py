@@ -85,7 +85,29 @@ async def staged(ctx: Context):
     await ctx.stages("plan", Stage(approve.call()), Stage(closed.call()))
 
 
-@workflow(on=[Every("300d", name="tidying", delivery="permanent")])
+@workflow
+async def doomed(ctx: Context):
+    await ctx.stages("plan", Stage(broken.call()), Stage(closed.call()))
+
+
+@workflow
+async def broken(ctx: Context):
+    await refuse()
+
+
+@workflow
+async def crowd(ctx: Context):
+    await asyncio.gather(*(ctx.wait(f"vote-{n}") for n in range(7)))
+
+
+@workflow
+async def undoing(ctx: Context):
+    await ctx.step("charge", nothing)
+    await ctx.compensate("refund", refuse, retry=Retry(3, delay="1h", max_delay="1h"))
+    raise ValueError("out of stock")
+
+
+@workflow(on=[Every("300d", name=name, delivery="permanent") for name in ("tidying", "dusting")])
 async def tidy(ctx: Context):
     pass
 
@@ -113,6 +135,7 @@ async def renewed(ctx: Context):
 
 WORKFLOWS = (
     approve, nap, flaky, throttled, single, rare, ordered, closed, careful, batch, staged, tidy, changed, renewed,
+    doomed, broken, crowd, undoing,
 )  # fmt: skip
 
 
@@ -152,6 +175,10 @@ async def _start_all(host):
 
     for id, flow in {"signal": approve, "sleep": nap, "retry": flaky, "batch": batch, "staged": staged}.items():
         await start(id, flow)
+    await start("crowd", crowd)
+    await start("compensating", undoing)
+    await start("doomed", doomed, status="Faulted")
+    _, ids["unreachable"] = await children_of(host, "doomed", 2)
     await start("first-mail", throttled, status="Finished")
     await start("throttle", throttled)
     await start("holder", single, status="Executing")
@@ -178,6 +205,8 @@ async def _start_all(host):
     await admin(host, "POST", "workflows/closed/pause", {"reason": "stocktaking"})
     await start("workflow", closed, status="Pending")
     await eventually(host.schedules, "the schedule to be declared")
-    ids["idle"] = (await admin(host, "POST", "schedules/tidying/trigger"))["id"]
-    await reaches(host.handle(ids["idle"]), "Idle")
+    for name, schedule in (("idle", "tidying"), ("schedule", "dusting")):
+        ids[name] = (await admin(host, "POST", f"schedules/{schedule}/trigger"))["id"]
+        await reaches(host.handle(ids[name]), "Idle")
+    await admin(host, "POST", "schedules/dusting/pause")
     return ids

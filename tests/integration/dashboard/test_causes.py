@@ -40,6 +40,10 @@ SAID = {
     "code": ["The code cannot follow its records", "prepare", "roll back"],
     "operator": ["Interrupted, and waiting for an operator", "auto_resume=False"],
     "cancelled": ["Cancelled By operator,", "a duplicate", "A retry continues it"],
+    "crowd": ["Waiting for vote-", "And 2 more waits"],
+    "compensating": ["Compensating, after ValueError", "out of stock", "Tries refund again"],
+    "unreachable": ["Never started, since an earlier stage failed", "A retry of its parent doomed"],
+    "schedule": ["Its schedule dusting is paused", "Resume or trigger dusting"],
     "idle": ["Waiting for its next firing", "tidying is next due in"],
 }
 
