@@ -52,7 +52,7 @@ def _frame_and_awaited(awaitable: object) -> tuple[FrameType | None, object]:
     if isinstance(awaitable, GeneratorType):
         return awaitable.gi_frame, awaitable.gi_yieldfrom
     # The iterators that the interpreter makes for a future or an async generator have no attribute for it.
-    kinds = asyncio.Future | CoroutineType | AsyncGeneratorType
+    kinds = (asyncio.Future, CoroutineType, AsyncGeneratorType)
     return None, next((it for it in gc.get_referents(awaitable) if isinstance(it, kinds)), None)
 
 

@@ -50,7 +50,7 @@ class Journal:
             self.unloaded = {
                 it.name for it in records.values() if it.value is None and it.status == StepStatus.SUCCEEDED
             }
-        self._newest_at_start = self.last_written
+        self._newest_at_start: tuple[str, Micros] | None = self.last_written
         self._used: set[str] = set()
 
     @property

@@ -33,6 +33,6 @@ class Arrivals(NamedTuple):
 def find(batch: Batch, fence: Fence, families: Sequence[str]) -> Arrivals:
     """The instance's unread signals, and those of `families` in which every child has ended."""
     instance = batch.owned(fence)
-    signals = dict(batch.rows(lifecycle.UNREAD, key=instance.key)) if instance.has_mail else {}
+    signals: dict[str, int] = dict(batch.rows(lifecycle.UNREAD, key=instance.key)) if instance.has_mail else {}
     ended = {family for (family,) in batch.rows(_ENDED, families=list(families))} if families else set()
     return Arrivals(instance.nudges, signals, ended)
