@@ -64,6 +64,11 @@ def _expanded(where: str, name: str, value: str, known: Mapping[str, str]) -> st
         elif name.startswith(PREFIX):
             # An empty setting takes its default, so a missing URL would start a new SQLite database.
             raise UsageError(f"{where}: {name} uses a variable that is not set; set it, or write ${{NAME:-default}}")
-    if sum(map(len, pieces)) > _LIMIT:
+    # Characters are counted first, since the joined pieces could be gigabytes.
+    if sum(map(len, pieces)) > _LIMIT or _size_in_environment(name, "".join(pieces)) > _LIMIT:
         raise UsageError(f"{where}: {name} expands past {_LIMIT_NAME}")
     return "".join(pieces)
+
+
+def _size_in_environment(name: str, value: str) -> int:
+    return len(f"{name}={value}\0".encode(errors="replace"))

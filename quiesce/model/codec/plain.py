@@ -91,7 +91,11 @@ class _Flattener:
 
     def flatten(self, value: Any, depth: int) -> Any:
         kind = type(value)
-        if value is None or kind is int or kind is bool:
+        if value is None or kind is bool:
+            return value
+        if kind is int:
+            if value.bit_length() > 64:
+                self._count(value.bit_length() // 4)  # A digit holds fewer than four bits.
             return value
         if kind is str:
             self._count(len(value))

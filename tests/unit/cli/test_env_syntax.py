@@ -2,6 +2,7 @@ import contextlib
 import io
 import os
 import re
+import subprocess
 from unittest import mock
 
 import pytest
@@ -83,3 +84,14 @@ def test_short_lines_cannot_multiply_one_long_value(tmp_path):
     (tmp_path / ".env").write_text("\n".join(lines))
     with mock.patch.dict(os.environ), pytest.raises(UsageError, match=r"line 33: .* past the limit of 2MiB"):
         envfile.load_env_file(tmp_path / ".env")
+
+
+def test_the_longest_variable_is_one_with_which_a_process_still_starts(tmp_path):
+    longest = "LONG=" + "é" * (2**16 - 3)
+    (tmp_path / ".env").write_text(f"{longest}x", "utf-8")
+    with mock.patch.dict(os.environ):
+        with pytest.raises(UsageError, match="LONG expands past the limit of 128KiB"):
+            envfile.load_env_file(tmp_path / ".env")
+        (tmp_path / ".env").write_text(longest, "utf-8")
+        envfile.load_env_file(tmp_path / ".env")
+        subprocess.run(["true"], check=True)

@@ -356,6 +356,12 @@ def test_nesting_stops_at_100_levels(annotation):
             rebuilt(annotation, value)
 
 
+def test_long_numbers_are_refused_before_they_are_written_out():
+    assert rebuilt(Any, [10**97], limit=100) == [10**97]
+    with pytest.raises(LimitExceeded, match="is at least"):
+        rebuilt(Any, [10**4_000] * 1_000, limit=10_000)
+
+
 def test_the_size_of_a_payload_is_that_of_its_utf8():
     assert rebuilt(Any, "é" * 49, limit=100) == "é" * 49
     with pytest.raises(LimitExceeded, match="102 bytes; the limit max_payload is 100"):
