@@ -83,7 +83,7 @@ async def test_a_stored_schedule_is_set_found_changed_backfilled_triggered_and_d
     await dialog.get_by_label("Input").fill("41")
     await confirm(page, "Set")
 
-    await page.get_by_role("searchbox").fill("IMG")
+    await page.get_by_label("Part of a schedule").fill("IMG")
     await page.keyboard.press("Enter")
     await expect(page.locator("tbody strong")).to_have_text([MARKUP])
     await control(page, "link", MARKUP).click()
