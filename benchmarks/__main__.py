@@ -44,6 +44,7 @@ PARTS = (
     "large_instances",
     "tables",
     "labels",
+    "dashboard",
     "migration",
     "memory",
 )
@@ -201,6 +202,9 @@ class Run:
     def labels(self, setup):
         with self._empty_database(setup) as small:
             self._measure(setup, "labels", "labels.measure", small, self._size)
+
+    def dashboard(self, setup):
+        self._measure(setup, "pages", "dashboard.measure", self._size)
 
     def migration(self, setup):
         with checked_out() as folder:

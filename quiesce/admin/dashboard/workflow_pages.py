@@ -7,6 +7,8 @@ from quiesce.admin.dashboard import chart
 from quiesce.admin.dashboard.reading import reading
 from quiesce.admin.dashboard.rendering import render
 from quiesce.admin.dashboard.visit import Visit
+from quiesce.model.statuses import Audit
+from quiesce.storage.records import recent_audit
 from quiesce.storage.reports import workflow_activity
 
 _ROWS = 50
@@ -32,11 +34,13 @@ async def workflow(visit: Visit) -> Response:
         counts = (await store.read(workflow_activity.counts, [name]))[name]
         buckets = await store.read(workflow_activity.throughput, name, counts, window.bar_width, chart.BARS)
         failures = await store.read(workflow_activity.failures, name)
+        pauses = await store.read(recent_audit.pause_reasons, Audit.WORKFLOW_PAUSE, name) if info.paused else []
         steps, sampled = await store.read(workflow_activity.step_times, name)
     return render(
         visit,
         "workflow",
         info=info,
+        pauses=pauses,
         counts=counts,
         counted_up_to=workflow_activity.COUNTED,
         stored={"chart": chart.draw(window, buckets, [])},

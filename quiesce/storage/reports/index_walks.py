@@ -29,6 +29,7 @@ _FEW = 5_000
 _FIRST_SLICE = 2_000
 """A walk with a deadline reads so many rows of its index, and then twice as many while that takes a `_SHORT_TIME`."""
 _SHORT_TIME = 0.04
+_SMALLEST_SHARE = 100
 _KEPT_AT_ONCE = 500
 _END_OF_TIME = 2**62
 _LABELS = [f"label_{letter}" for letter in string.ascii_lowercase[:MAX_LABELS]]
@@ -173,7 +174,7 @@ def walk(
     index, ranges = _choose_index(reader, filters, statuses, params | _after(params, after))
     covered = {"status", "workflow"} if index == "group" else {index}
     tests = tuple(name for name in filters if name not in covered)
-    is_sliced = deadline < math.inf and bool(tests) and _INDEXES[index].is_by_age
+    is_sliced = deadline < math.inf and (bool(tests) or count > _FIRST_SLICE) and _INDEXES[index].is_by_age
     at_once, size = max(count, _KEPT_AT_ONCE) if keep else count, _FIRST_SLICE
     places: list[Place] = []
     while ranges:
@@ -211,7 +212,8 @@ def _after(params: Params, place: Place) -> Params:
 def _end_of_slice(
     reader: Reader, index: str, statuses: frozenset[Status], ranges: list[Params], size: int
 ) -> Micros | None:
-    """The time of creation back to which no range has more than `size` rows, or None if none has so many left."""
+    """The time of creation back to which no range has more than its share of `size` rows, or None if none has."""
+    size = max(size // len(ranges), min(size, _SMALLEST_SHARE))
     earlier = (it | {"before": min(it["before"], it["last_at"] - 1), "size": size} for it in ranges)
     parts = reader.gather(*((_time_at_offset(index, statuses), it) for it in earlier))
     return max((created_at for part in parts for (created_at,) in part), default=None)
@@ -367,4 +369,5 @@ def search(index_name: str, filters: tuple[str, ...], statuses: frozenset[Status
     return Statement(
         _across(index, newest.fetch(param("count"), with_ties=True), statuses),
         sqlite=_across(index, newest.order_by((key + "").desc()).limit(param("count")), statuses),
+        packed=True,
     )

@@ -129,7 +129,7 @@ class _Search:
         if self._error is None:
             return set(keys)
         errors = stored_errors.read(self._reader, keys)
-        return {key for key, it in errors.items() if error_groups.selects(self._error, error_groups.group_of(it))}
+        return {key for key, it in errors.items() if error_groups.selects(self._error, it)}
 
 
 def _encode_cursor(stage: str, place: Place) -> str:

@@ -45,7 +45,7 @@ async def test_a_confirmation_reaches_only_what_was_counted_and_still_matches(ho
         await host.handle(id).delete()
     await start(host, "reused", error="no", labels={"a": "b"})
     outcome = await confirm(visitor, "retry", counted)
-    assert re.search("Retried 3 instances .* tour aged Skipped 2 : changed meanwhile.* reused gone", outcome), outcome
+    assert re.search("Retried 3 instances .* tour aged 2 skipped : changed meanwhile.* reused gone", outcome), outcome
 
 
 async def test_a_count_that_is_cut_short_says_so_and_goes_on(host, visitor, monkeypatch):
@@ -104,6 +104,8 @@ async def test_a_workflows_page_has_only_its_own_throughput_and_the_times_of_its
         assert "2 ended 1 faulted" in await visitor.read(link(trip, "1h"))
         page = await visitor.read(link(await visitor.get("workflows"), r"<strong>\.\."))
         assert re.search("1 ended 0 faulted .* No instance is Faulted .* part-# 10s 19s 20s 20", page), page
+        paused = await visitor.act("pause-workflow", name="trip", reason="audit", back="workflows/trip")
+        assert re.search("until it is resumed. Paused by operator .*: audit", paused)
         unknown = await visitor.get("workflows/tripp")
         assert (unknown.status_code, "did you mean trip" in text_of(unknown)) == (404, True)
 

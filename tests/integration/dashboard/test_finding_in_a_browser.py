@@ -73,7 +73,7 @@ async def test_after_back_the_form_the_rows_and_a_bulk_retry_agree(page, host):
     await reaches(waiting, "Faulted")
     await start(host, "eu-4", error="no", labels={"region": "eu"})
     await carry_out(page, "Retry 2 instances", "Retried 2 instances")
-    await expect(dialog).to_contain_text("Skipped 1: neither Faulted nor Cancelled")
+    await expect(dialog).to_contain_text("1 skipped: neither Faulted nor Cancelled")
     assert await retried(host) == ["eu-1", "eu-2"]
 
 
@@ -124,16 +124,17 @@ async def test_a_bulk_retry_says_what_it_skips_and_warns_of_undone_steps(page, t
     trips.is_mended = True
     await page.goto("instances?status=Faulted")
     dialog = await count(page, "Retry all matching", "Retry 1 instance?")
-    await expect(dialog.locator(".skips")).to_contain_text("Skipped 1: compensated")
+    await expect(dialog.locator(".skips")).to_contain_text("1 skipped: compensated")
     await expect(control(dialog.locator(".skips"), "link", "undone")).to_be_visible()
     await dialog.get_by_label("From the step").select_option("pay")
     await expect(dialog.locator("#undone")).to_contain_text("The work of reserve was undone")
     await dialog.get_by_label("From the step").select_option(label="reserve (the first that was undone)")
     await expect(dialog.locator("#undone")).to_contain_text("the first undone step is reserve")
+    await expect(dialog.locator("#repeated")).to_contain_text("1 other was not, and would repeat")
 
     await host.handle("plain").retry()
     await carry_out(page, "Retry 2 instances", "Retried 1 instance")
-    await expect(dialog.locator(".skips")).to_contain_text("Skipped 1: changed meanwhile")
+    await expect(dialog.locator(".skips")).to_contain_text("1 skipped: changed meanwhile")
     await undone.result()
     assert trips.ran.count(("undone", "reserve")) == 2
 
@@ -147,7 +148,7 @@ async def test_instances_are_paused_resumed_and_deleted_in_bulk_and_rows_say_why
     await page.get_by_label("Select waiting").check()
     await page.get_by_label("Select done").check()
     dialog = await count(page, "Pause selected", "Pause 1 instance?")
-    await expect(dialog).to_contain_text("Skipped 1: already ended")
+    await expect(dialog).to_contain_text("1 skipped: already ended")
     await carry_out(page, "Pause 1 instance", "Paused 1 instance")
     await confirm(page, "Close")
     await expect(page.locator("td.detail").last).to_contain_text("Paused")

@@ -109,7 +109,7 @@ async def test_each_search_walks_only_its_index(database_url):
             others = tuple(it for it in index_walks._TESTS if it != index and it not in index_walks._LABELS[2:])
             sql = index_walks.search(index, others).sql("sqlite")
             plan = [row[3] for row in database.execute(f"EXPLAIN QUERY PLAN {sql}", collections.defaultdict(int))]
-            reads = [line for line in plan if re.match("(SEARCH|SCAN) (?!json_each|anon_)", line)]
+            reads = [line for line in plan if re.match(r"(SEARCH|SCAN) (?!json_each|anon_|\(subquery)", line)]
             walks = [line for line in reads if "(key=?" not in line and "(instance=?" not in line]
             assert [name in line for line in walks] == [True] * (len(Status) if index == "group" else 1)
 

@@ -83,7 +83,8 @@ async def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(database_
                     pages.append(store.read_now(search.find, wanted, limit, pages[-1].next_cursor, 0))
                 assert [key for page in pages for key in page.keys] == expected, filters
             assert any(page.looked_back_to for page in pages), filters
-        first = store.read_now(search.find, InstanceFilter(q="0"), 50, None, 0)
+        monkeypatch.setattr(index_walks, "_FIRST_SLICE", 15)
+        first = store.read_now(search.find, InstanceFilter(q="0"), 14, None, 0)
         assert ("default/0" in first.keys, first.looked_back_to > 1000) == (True, True)
 
 
@@ -96,6 +97,7 @@ async def test_error_finds_exactly_one_group_or_one_type(database_url):
         "bad": "HTTP 400 after 20.25s",
         "odd": '\0 "é🙂\\ \ud800' + "🙂" * 900,
         "silent": "",
+        "step": "step 'up-1' failed with S3Error: no",
     }
 
     @workflow
@@ -110,6 +112,8 @@ async def test_error_finds_exactly_one_group_or_one_type(database_url):
             expected = ["late-2", "late-1"] if info.id.startswith("late-") else [info.id]
             assert await ids(host, error=error) == await ids(host, error=group_of(error)) == expected
         assert await ids(host, error=" OSError ") == ["other"]
+        assert await ids(host, error="S3Error") == ["step"]
+        assert await ids(host, error="ValueError: step 'up-1' failed with S4Error: no") == []
         assert await ids(host, error="ValueError: order") == []
         retried = await admin(host, "POST", "instances/retry", {"error": "ValueError: order # is late"})
         assert retried["ids"] == ["late-1", "late-2"]
