@@ -7,7 +7,7 @@ from typing import Any
 
 import psycopg
 from sqlalchemy import Connection as SqlAlchemyConnection
-from sqlalchemy import Engine, create_engine, event, func, select
+from sqlalchemy import Engine, create_engine, event
 
 from quiesce.model.codec.plain import dumps, loads
 from quiesce.model.errors import DatabaseUnavailable
@@ -22,7 +22,7 @@ from quiesce.storage.backends.postgres.connection import (
     SessionStatements,
 )
 from quiesce.storage.backends.postgres.connector import Connector, Password, cause_of, cut_off
-from quiesce.storage.backends.statements import Query, Row, Statement, param
+from quiesce.storage.backends.statements import Query, Row, postgres_only
 
 _LOCK_TIMEOUT = 5.0
 _CALL_TIMEOUT = 15.0
@@ -31,7 +31,7 @@ _CONTENTION = ("40001", "40P01", "55P03")
 _UNAVAILABLE = ("08", "28", "3D", "53", "57", "58", "25P03", "25006")
 _UNUSABLE = ("55", "XX", "42501", "42P01")
 """A user's statement can cause these. From quiesce's own, they mean a database that is damaged or being restored."""
-_NOTIFY = Statement(select(func.pg_notify(CHANNEL, param("payload"))))
+_NOTIFY = postgres_only(f"SELECT pg_notify('{CHANNEL}', :payload)")
 
 
 class Postgres(Database):
