@@ -223,7 +223,7 @@ class Generation:
 
     async def _close(self) -> None:
         await asyncio.wrap_future(self.stopped)
-        self.node.dispatcher.cache.close()
+        self.node.dispatcher.launcher.close()
         for task in self._tasks:
             task.cancel()
         assert self._timetable is not None

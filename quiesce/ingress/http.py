@@ -43,6 +43,7 @@ logger = logging.getLogger("quiesce")
 
 _PREFER_WAIT = re.compile(r'(?:^|[,;\s])wait\s*=\s*"?([\w.:]+)', re.IGNORECASE | re.ASCII)
 _LONGEST_WAIT = 3_600
+_SHORT_WAIT = 0.25
 
 
 class HttpSource:
@@ -245,16 +246,9 @@ def _preferred_wait(request: Request) -> float | None:
 
 async def _wait_for_end(node: Node, request: Request, id: str, status: Status, timeout: float) -> Response:
     """Answer with the instance's outcome, or with 202 if the time runs out, the client leaves or the node drains."""
-    ended = asyncio.ensure_future(node.gateway.results.wait(node.store.key(id)))
-    gone = asyncio.ensure_future(_disconnection(request))
-    try:
-        any_of: list[asyncio.Future[Any]] = [ended, gone, node.drained]
-        await asyncio.wait(any_of, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        ended.cancel()
-        gone.cancel()
-    if ended.done() and ended.exception() is None:
-        return _outcome_response(id, ended.result())
+    outcome = await _outcome_in_time(node, request, id, timeout)
+    if outcome is not None:
+        return _outcome_response(id, outcome)
     with contextlib.suppress(QuiesceError, TimeoutError):
         async with asyncio.timeout(0.1):
             for outcome in await node.store.read(listing.outcomes, [node.store.key(id)]):
@@ -262,6 +256,26 @@ async def _wait_for_end(node: Node, request: Request, id: str, status: Status, t
                 if status in TERMINAL:
                     return _outcome_response(id, outcome)
     return json_response({"id": id, "status": status}, 202)
+
+
+async def _outcome_in_time(node: Node, request: Request, id: str, timeout: float) -> Outcome | None:
+    try:
+        ended = node.gateway.results.wait(node.store.key(id))
+    except QuiesceError:
+        return None
+    any_of: list[asyncio.Future[Any]] = [ended, node.drained]
+    gone = None
+    try:
+        # Watching for the client to leave takes a task, which a short wait is spared.
+        done, _ = await asyncio.wait(any_of, timeout=min(timeout, _SHORT_WAIT), return_when=asyncio.FIRST_COMPLETED)
+        if not done and timeout > _SHORT_WAIT:
+            gone = asyncio.ensure_future(_disconnection(request))
+            await asyncio.wait([*any_of, gone], timeout=timeout - _SHORT_WAIT, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        ended.cancel()
+        if gone is not None:
+            gone.cancel()
+    return None if ended.cancelled() or ended.exception() is not None else ended.result()
 
 
 async def _disconnection(request: Request) -> None:

@@ -20,6 +20,8 @@ class NameTooLong(LimitExceeded, UsageError):
 
 def check_name(what: str, name: object) -> str:
     """Return `name` if it can be stored as a name, or raise UsageError. `what` names it in the error."""
+    if type(name) is str and 0 < len(name) <= MAX_NAME and name.isprintable():
+        return name
     if not isinstance(name, str) or not name:
         raise UsageError(f"{what} must be text of 1 to {MAX_NAME} characters, not {name!r:.60}")
     if len(name) > MAX_NAME:

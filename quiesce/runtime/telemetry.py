@@ -28,6 +28,9 @@ class ReportedCycle(Protocol):
 
 
 class Telemetry:
+    wraps_cycles = False
+    """Whether `cycle` does anything. If not, it need not be called."""
+
     def submitting(self, submission: Submission) -> contextlib.AbstractContextManager[object]:
         """Wrap the write of a submission. It may set `submission.trace`."""
         return NO_REPORT

@@ -16,6 +16,8 @@ from quiesce.storage.backends.charset import UnstorableText
 from quiesce.storage.backends.connections import ReadConnections
 from quiesce.storage.backends.database import Contention, Database, Hint
 from quiesce.storage.hints import Hints
+from quiesce.storage.instances import plain_finishes
+from quiesce.storage.instances.plain_finishes import PlainFinish
 from quiesce.storage.records import steps
 from quiesce.storage.records.steps import PendingVariables, Record
 from quiesce.storage.schema.instance import Fence, Outcome, key_of
@@ -118,13 +120,27 @@ class Store:
             self._put(write)
         return answer
 
-    def record_success(self, fence: Fence, record: Record, pending: PendingVariables | None) -> asyncio.Future[Record]:
+    def record_success(
+        self, loop: asyncio.AbstractEventLoop, fence: Fence, record: Record, pending: PendingVariables | None
+    ) -> asyncio.Future[Record]:
         """Queue the record of a step that has succeeded, as `write` would, on the writer's fast path if it applies."""
-        answer: asyncio.Future[Record] = asyncio.get_running_loop().create_future()
+        answer: asyncio.Future[Record] = loop.create_future()
         write = Write(steps.save_record, (fence, record, pending), answer, (fence.key,), wait_out_outage=True)
         if fast_path.applies_to(record, pending):
             write.step_success = fence, record
         self._put(write)
+        return answer
+
+    def record_finish(self, loop: asyncio.AbstractEventLoop, finish: PlainFinish) -> asyncio.Future[bool]:
+        """The same for a finish that is likely to be plain. It reports every error through the future."""
+        answer: asyncio.Future[bool] = loop.create_future()
+        write = Write(plain_finishes.store, (finish,), answer, (finish.fence.key,), wait_out_outage=True)
+        if len(finish.result) <= fast_path.LARGEST_VALUE:
+            write.finish = finish
+        try:
+            self._put(write)
+        except DatabaseUnavailable as error:
+            answer.set_exception(error)
         return answer
 
     def enqueue(
@@ -177,12 +193,12 @@ class Store:
         """Have the guard look at the tables, on the calling thread. Raises DatabaseUnavailable."""
         self._connections.run(self.table_guard.check)
 
-    def _announce_commit(self, on_ended: OnEnded | None, batch: Batch) -> None:
-        if batch.ended and on_ended is not None and on_ended(batch.ended):
+    def _announce_commit(self, on_ended: OnEnded | None, ended: list[Outcome], hints: set[Hint]) -> None:
+        if ended and on_ended is not None and on_ended(ended):
             # A second waiter elsewhere is rare and polls anyway, and each notification is a transaction of its own.
-            batch.hints.discard(Hint.ENDED)
-        if batch.hints:
-            self.hints.publish(batch.hints)
+            hints.discard(Hint.ENDED)
+        if hints:
+            self.hints.publish(hints)
 
     def close(self, timeout: float = 1) -> None:
         """Close the store. Blocks for up to `timeout` seconds, while the writes that are queued finish."""

@@ -270,13 +270,13 @@ class TestHost(Host):
         node = self._node()
         duties = self._catalog.schedules(node.settings)
         while time.monotonic() < deadline:
-            if node.dispatcher.tasks:
-                await asyncio.wait(node.dispatcher.tasks, timeout=deadline - time.monotonic())
+            if node.dispatcher.launcher.tasks:
+                await asyncio.wait(node.dispatcher.launcher.tasks, timeout=deadline - time.monotonic())
                 continue
             idle = await node.store.write(catch_up, node, duties, exclusive=True)
             if idle is not None:
                 return idle
-            if not node.dispatcher.tasks:
+            if not node.dispatcher.launcher.tasks:
                 await asyncio.sleep(_POLL_INTERVAL)
         running = [f"{it.instance.workflow} {it.instance.id!r} at {it.step!r}" for it in node.registry.cycles()[:5]]
         raise TimeoutError(

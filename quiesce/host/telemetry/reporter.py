@@ -56,6 +56,8 @@ class _Running(NamedTuple):
 
 
 class Reporter(HostTelemetry):
+    wraps_cycles = True
+
     def __init__(self, tracers: TracerProvider | None, meters: MeterProvider | None) -> None:
         self._tracers = tracers
         self._meters = meters

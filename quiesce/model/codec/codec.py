@@ -60,14 +60,14 @@ class Codec:
         self._has_iterators = any(node.get("type") == "generator" for node in nodes)
         self._has_unions = any(node.get("type") == "union" for node in nodes)
         self._has_tables = any(hasattr(node.get("cls"), "__table__") for node in nodes)
-        self._is_for_none = annotation is NoneType or not self.typed
+        self.is_for_none = annotation is NoneType or not self.typed
         self._has_validators = any(str(node.get("type")).startswith("function-") for node in nodes)
         self.has_serialisers = any("serialization" in node for node in nodes)
         self._has_json_form = any(str(node.get("when_used")).startswith("json") for node in nodes if "function" in node)
 
     def round_trip(self, value: Any, what: str, limit: int) -> tuple[str, Any]:
         """The text to store, and the value as a replay would rebuild it."""
-        if value is None and self._is_for_none:
+        if value is None and self.is_for_none:
             return "null", None
         text = self._text(value, what, limit)
         if self._has_changing_defaults and not has_every_field(value):

@@ -24,6 +24,8 @@ _owners: WeakKeyDictionary[Any, Callable[[Any], Iterable[int]]] = WeakKeyDiction
 # Held throughout each fork. Reentrant, since a signal handler may fork.
 _lock = threading.RLock()
 _count = 0
+pid = os.getpid()
+"""The id of this process, without a system call. Read it as `forks.pid`, since a fork changes it."""
 
 
 def withhold(file: _File) -> None:
@@ -60,6 +62,8 @@ def _after_fork_in_parent() -> None:
 
 
 def _after_fork_in_child() -> None:
+    global pid
+    pid = os.getpid()
     found: list[int] = []
     for owner, descriptors in list(_owners.items()):
         with contextlib.suppress(Exception):

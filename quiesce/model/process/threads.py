@@ -18,7 +18,6 @@ T = TypeVar("T")
 Answer = asyncio.Future[Any] | concurrent.futures.Future[Any]
 
 _IDLE_TIMEOUT = 10.0
-_IGNORING_CLOSED_LOOP = contextlib.suppress(RuntimeError)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,18 +115,21 @@ def _set_exception_if_pending(future: asyncio.Future[Any], error: BaseException)
 
 def call_soon(loop: asyncio.AbstractEventLoop, callback: Callable[..., object], *args: Any) -> None:
     """Call on `loop` from any thread. Does nothing if the loop is closed."""
-    with _IGNORING_CLOSED_LOOP:
+    try:  # noqa: SIM105
         loop.call_soon_threadsafe(callback, *args)
+    except RuntimeError:
+        pass
 
 
 def resolve_all(outcomes: Iterable[tuple[Answer, Any]]) -> None:
     """From any thread: give each future its result or exception, and wake each event loop once, for all of its own."""
     by_loop: defaultdict[asyncio.AbstractEventLoop, list[tuple[Answer, Any]]] = defaultdict(list)
-    for answer, outcome in outcomes:
+    for pair in outcomes:
+        answer = pair[0]
         if isinstance(answer, asyncio.Future):
-            by_loop[answer.get_loop()].append((answer, outcome))
+            by_loop[answer.get_loop()].append(pair)
         else:
-            _resolve([(answer, outcome)])
+            _resolve([pair])
     for loop, waiting in by_loop.items():
         call_soon(loop, _resolve, waiting)
 

@@ -78,7 +78,7 @@ class DryRun:
         contain_tasks()
         self.last_call_at = time.monotonic()
         root = cycle.branches.root = asyncio.create_task(self._run_body(arguments))
-        root.add_done_callback(lambda _: cycle.changed.set())
+        root.add_done_callback(cycle.changed.set)
         while not (root.done() or cycle.closed or self.is_hung):
             if not cycle.branches.all_waiting:
                 await self._wait_for_change()
@@ -114,15 +114,14 @@ class DryRun:
 
     async def _wait_for_change(self) -> None:
         cycle = self.cycle
-        cycle.changed.clear()
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self.last_call_at + HUNG_AFTER - time.monotonic()):
-                await cycle.changed.wait()
+                await cycle.changed.next_set()
                 return
         # Other replays may have kept the event loop from this one, which then deserves a turn before it is judged.
         await asyncio.sleep(SETTLING_TIME * 2)
         is_late = time.monotonic() > self.last_call_at + HUNG_AFTER
-        self.is_hung = is_late and not cycle.changed.is_set()
+        self.is_hung = is_late and not cycle.changed.is_set
 
     def _should_pass_new_calls(self) -> bool:
         """Whether records lie beyond the new calls at which branches have stopped.

@@ -82,7 +82,8 @@ class Handle(Generic[Result]):
             UsageError: The host or client was stopped during the wait.
         """
         if timeout is None:
-            gateway, outcome = await self._wait_for_outcome()
+            gateway = await self._connect()
+            outcome = await gateway.results.wait(gateway.store.key(self.id))
         else:
             gateway, outcome = await self._wait_for_outcome_within(seconds(timeout))
         if outcome.status != Status.FINISHED:
@@ -101,14 +102,11 @@ class Handle(Generic[Result]):
         instance = await self.describe()
         return gateway.catalog.versions.get((workflow, instance.version or 0))
 
-    async def _wait_for_outcome(self) -> tuple[Gateway, Outcome]:
-        gateway = await self._connect()
-        return gateway, await gateway.results.wait(gateway.store.key(self.id))
-
     async def _wait_for_outcome_within(self, timeout: float) -> tuple[Gateway, Outcome]:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(timeout):
-                return await self._wait_for_outcome()
+                gateway = await self._connect()
+                return gateway, await gateway.results.wait(gateway.store.key(self.id))
         # However short the timeout, an instance that has ended is found.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_FINAL_READ_TIMEOUT):

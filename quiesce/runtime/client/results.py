@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 
 from quiesce.model.errors import DatabaseUnavailable, UsageError
-from quiesce.model.process.threads import resolve_all
+from quiesce.model.process.threads import Answer, resolve_all
 from quiesce.model.statuses import TERMINAL, Status
 from quiesce.storage.backends.database import Hint
 from quiesce.storage.reports import listing
@@ -14,6 +14,7 @@ from quiesce.storage.schema.instance import Outcome
 from quiesce.storage.store import Store
 from quiesce.storage.transaction.batch import missing_instance
 
+_FAULTED = Status.FAULTED
 _POLL_INTERVAL = 0.4
 _DELAY_BETWEEN_READS = 0.002
 
@@ -29,33 +30,28 @@ class Results:
         self._read_all = False
         self._lock = threading.Lock()
         self._changed = threading.Condition(self._lock)
+        self._is_idle = False
+        """Whether the thread has stopped polling, since a poll found no waiter. Until then a wait need not wake it."""
         self._started = False
         self._closed = False
 
-    async def wait(self, key: str) -> Outcome:
-        """Wait for the instance to end, and return its outcome."""
+    def wait(self, key: str) -> asyncio.Future[Outcome]:
+        """A future for the instance's outcome, once it has ended. Cancel it to stop waiting."""
         answer: asyncio.Future[Outcome] = asyncio.get_running_loop().create_future()
         with self._lock:
             if self._closed:
                 raise _stopped()
-            is_polling = bool(self._waiters)
             self._waiters.setdefault(key, []).append(answer)
             if not self._runs_here(key):
                 self._unread.add(key)
-            if self._unread or not is_polling:
+            if self._unread or self._is_idle:
+                self._is_idle = False
                 self._changed.notify()
             if not self._started:
                 self._started = True
                 self._store.hints.subscribe(self._on_hints, own=False)
                 self._store.liveness.start_thread("results", self._run)
-        try:
-            return await answer
-        except asyncio.CancelledError:
-            with self._lock:
-                others = [waiter for waiter in self._waiters.pop(key, ()) if waiter is not answer]
-                if others:
-                    self._waiters[key] = others
-            raise
+        return answer
 
     def close(self) -> None:
         with self._lock:
@@ -66,14 +62,21 @@ class Results:
 
     def on_ended(self, outcomes: list[Outcome]) -> bool:
         """On the writer's thread: answer the waiters, and say whether every instance had one."""
-        were_awaited = all(outcome.key in self._waiters for outcome in outcomes)
-        # The error of an instance that was compensated is from an earlier commit, so it has to be read.
-        partial = {it.key for it in outcomes if it.status == Status.FAULTED and it.error is None}
-        self._answer({outcome.key: outcome for outcome in outcomes if outcome.key not in partial})
-        if partial:
-            with self._lock:
-                self._unread |= partial
-                self._changed.notify()
+        answers: list[tuple[Answer, Outcome]] = []
+        were_awaited = True
+        with self._lock:
+            for outcome in outcomes:
+                waiters = self._waiters.get(outcome.key)
+                if not waiters or waiters[-1].done():
+                    were_awaited = False
+                if outcome.error is None and outcome.status == _FAULTED:
+                    # The error of an instance that was compensated is from an earlier commit, so it has to be read.
+                    self._unread.add(outcome.key)
+                    self._changed.notify()
+                else:
+                    for waiter in self._waiters.pop(outcome.key, ()):
+                        answers.append((waiter, outcome))
+        resolve_all(answers)
         return were_awaited
 
     def _on_hints(self, hints: Collection[Hint]) -> None:
@@ -86,11 +89,13 @@ class Results:
         next_poll = 0.0
         while not self._closed:
             with self._lock:
-                self._changed.wait_for(lambda: self._waiters or self._closed)
+                self._changed.wait_for(lambda: not self._is_idle or self._closed)
                 timeout = next_poll - time.monotonic()
                 self._changed.wait_for(lambda: self._unread or self._read_all or self._closed, timeout)
                 if self._read_all or time.monotonic() >= next_poll:
+                    self._forget_cancelled()
                     self._unread = set(self._waiters)
+                    self._is_idle = not self._waiters
                     next_poll = time.monotonic() + _POLL_INTERVAL
                 keys = list(self._unread & self._waiters.keys())
                 self._unread = set()
@@ -98,6 +103,10 @@ class Results:
             if keys:
                 self._read(keys)
                 time.sleep(_DELAY_BETWEEN_READS)
+
+    def _forget_cancelled(self) -> None:
+        waiting = {key: [it for it in waiters if not it.done()] for key, waiters in self._waiters.items()}
+        self._waiters = {key: waiters for key, waiters in waiting.items() if waiters}
 
     def _read(self, keys: list[str]) -> None:
         try:

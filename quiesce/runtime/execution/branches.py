@@ -2,11 +2,12 @@
 
 import asyncio
 import contextvars
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from quiesce.runtime.execution.containment import Resumptions
+from quiesce.runtime.execution.flag import Flag
 
 if TYPE_CHECKING:
     from quiesce.storage.records.bookmarks import Bookmark
@@ -38,7 +39,9 @@ class Parked:
 class Branches:
     """The tasks of one workflow that make `ctx` calls. Each call runs inside `with branches:`."""
 
-    def __init__(self, on_all_waiting: Callable[[], None]) -> None:
+    def __init__(self, loop: asyncio.AbstractEventLoop, changed: Flag) -> None:
+        """`changed` is set when all branches have come to wait."""
+        self._loop = loop
         self.root: asyncio.Task[Any] | None = None
         """The workflow's own task."""
         self.others: set[asyncio.Task[Any]] = _NO_TASKS
@@ -51,7 +54,7 @@ class Branches:
         """Whether the workflow has ever had a task beside its own."""
         self.has_cancelled_call = False
         """Whether a call was cancelled, as by `asyncio.timeout`. Its success may have been stored all the same."""
-        self._on_all_waiting = on_all_waiting
+        self._changed = changed
         self.tasks: set[asyncio.Future[Any]] = _NO_TASKS
         """The tasks that the workflow has started, whether or not they have made a call yet."""
         self._in_flight = 0
@@ -94,19 +97,21 @@ class Branches:
 
     def __enter__(self) -> None:
         """A call is in flight."""
-        task = asyncio.current_task()
+        task = asyncio.current_task(self._loop)  # Python 3.11 would ask for the process id to find the loop.
         if task is not self.root and task is not None and task not in self.others:
             self._note_branch()
             self.others.add(task)
             task.add_done_callback(self.others.discard)
         self._in_flight += 1
-        self._restart_timer()
+        if self._timer is not None or self.all_waiting:
+            self._restart_timer()
 
     def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
         if error_type is asyncio.CancelledError:
             self.has_cancelled_call = True
         self._in_flight -= 1
-        self._restart_timer()
+        if self.parked:
+            self._restart_timer()
 
     async def park(self, parked: Parked, timeout: float | None, woken: asyncio.Future[None] | None = None) -> None:
         """From inside a call: wait for `wake`, the timeout or `woken`, without counting as in flight."""
@@ -174,7 +179,7 @@ class Branches:
     def _check_all_waiting(self) -> None:
         if self.parked and not any(woken.done() for woken in self.parked):
             self.all_waiting = True
-            self._on_all_waiting()
+            self._changed.set()
 
     def forget_parked(self) -> None:
         """The branches stay stopped until the cycle ends, and no longer count as waiting."""

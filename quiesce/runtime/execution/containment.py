@@ -15,6 +15,7 @@ from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable,
 from typing import Any
 
 from quiesce.model.failures import EXITS, Failure, grouped
+from quiesce.model.process import forks
 from quiesce.model.process.interrupts import is_from_signal
 
 _in_users_code = contextvars.ContextVar("quiesce.in_users_code", default=False)
@@ -22,9 +23,9 @@ task_observer = contextvars.ContextVar[Callable[[asyncio.Future[Any]], None] | N
 """Is told of each task that is started in its context."""
 
 
-def contain_tasks() -> contextvars.Token[bool]:
+def contain_tasks(loop: asyncio.AbstractEventLoop | None = None) -> contextvars.Token[bool]:
     """Contain the tasks that the current one starts from now on, and theirs. The app's other tasks are left alone."""
-    loop = asyncio.get_running_loop()
+    loop = loop or asyncio.get_running_loop()
     # Checked each time, since the app may set a factory of its own after the host has started.
     factory = loop.get_task_factory()
     if not isinstance(factory, _TaskFactory):
@@ -60,11 +61,11 @@ class ExitIfForked:
     __slots__ = ("_pid",)
 
     def __enter__(self) -> None:
-        self._pid = os.getpid()
+        self._pid = forks.pid
 
     def __exit__(self, error_type: object, error: BaseException | None, trace: object) -> None:
         # GeneratorExit is a child's collector closing its copy of some other step's coroutine.
-        if os.getpid() == self._pid or isinstance(error, GeneratorExit):
+        if forks.pid == self._pid or isinstance(error, GeneratorExit):
             return
         status = 1
         try:

@@ -17,6 +17,7 @@ from quiesce.model.statuses import Interruption
 from quiesce.runtime.execution.attempt import Attempt, Step, current_attempt, note_running
 from quiesce.runtime.execution.branches import Branches, CycleEnded, Parked
 from quiesce.runtime.execution.containment import ExitIfForked
+from quiesce.runtime.execution.flag import Flag
 from quiesce.runtime.execution.journal import Journal
 from quiesce.runtime.execution.services import NodeServices
 from quiesce.runtime.execution.shared_checks import FEW_WAITS, NEVER_CHECKED, SharedChecks
@@ -37,6 +38,9 @@ BeforeAttempt = Callable[["Cycle", Step], Awaitable[None]]
 
 T = TypeVar("T")
 Args = TypeVarTuple("Args")
+
+WRITE_REFUSALS = (Fenced, DatabaseUnavailable)
+"""A cycle's writes wait out every outage, so the second means that the store has closed or its writer died."""
 
 _CLOCK_LAG = 250_000
 _NONE: frozenset[Any] = frozenset()
@@ -59,11 +63,40 @@ class Cycle:
 
     # Past 30 attributes, Python would give each cycle a dict of its own, and slow down every use of it.
     __slots__ = (
-        "_pause_ending", "_untracked_thread_saw_stopping", "aborts", "attempts", "before_attempt", "branches",
-        "changed", "compensations", "definition", "fence", "has_deferred_step", "has_exited", "has_read_number",
-        "input", "instance", "is_handing_over", "is_suspect", "journal", "lacks_defaults", "mismatch", "nudges",
-        "pausing", "saw_stopping", "services", "shared_checks", "started_at", "started_monotonic",
-        "state", "step", "threads", "threads_at_abandonment", "throttle_waits", "unfit_signals", "variables",
+        "_pause_ending",
+        "aborts",
+        "attempts",
+        "before_attempt",
+        "branches",
+        "changed",
+        "compensations",
+        "definition",
+        "fence",
+        "has_deferred_step",
+        "has_exited",
+        "has_read_number",
+        "input",
+        "instance",
+        "is_handing_over",
+        "is_suspect",
+        "journal",
+        "lacks_defaults",
+        "mismatch",
+        "nudges",
+        "pausing",
+        "saw_stopping",
+        "services",
+        "shared_checks",
+        "started_at",
+        "started_monotonic",
+        "state",
+        "step",
+        "threads",
+        "threads_at_abandonment",
+        "throttle_waits",
+        "unfit_signals",
+        "untracked_thread_saw_stopping",
+        "variables",
     )  # fmt: skip
 
     def __init__(
@@ -93,9 +126,9 @@ class Cycle:
         """The step in flight, or else the last one."""
         self.journal = Journal({})
         self.variables = Variables(services.store, services.settings, self.fence, services.loop)
-        self.changed = asyncio.Event()
+        self.changed = Flag(services.loop)
         """Set whenever the runner may have something to decide."""
-        self.branches = Branches(self.changed.set)
+        self.branches = Branches(services.loop, self.changed)
         self.shared_checks: SharedChecks | None = None
         """None until more than a few branches wait."""
         self.compensations: dict[str, Callable[[], Awaitable[object]]] = {}
@@ -124,7 +157,7 @@ class Cycle:
         """A handover or a pause has left a step to the next cycle, so no further call begins."""
         self.saw_stopping = False
         """Code outside any step has read `ctx.stopping` as true."""
-        self._untracked_thread_saw_stopping = False
+        self.untracked_thread_saw_stopping = False
         self._pause_ending: Ending | None = None
 
     def continue_as(self, claimed: "Cycle") -> None:
@@ -146,7 +179,7 @@ class Cycle:
 
     def has_read_what_changes(self) -> bool:
         """Whether the workflow's body has seen something that a replay would see differently."""
-        has_seen_a_stop = self.saw_stopping or self._untracked_thread_saw_stopping or self.is_handing_over
+        has_seen_a_stop = self.saw_stopping or self.untracked_thread_saw_stopping or self.is_handing_over
         return has_seen_a_stop or self.has_read_number or self.variables.has_outdated_read
 
     @property
@@ -218,11 +251,8 @@ class Cycle:
             self.saw_stopping = True
         else:
             # A thread of the user's own has no context variables, so it may be working for any step.
-            self._untracked_thread_saw_stopping = True
+            self.untracked_thread_saw_stopping = True
         return True
-
-    def may_have_left_early(self, attempt: Attempt) -> bool:
-        return attempt.saw_stopping or self._untracked_thread_saw_stopping
 
     def accepts_checkpoints(self) -> bool:
         """A step that is being interrupted may make a last checkpoint. The workflow's own `finally` may not."""
@@ -305,21 +335,24 @@ class Cycle:
         """`queue`, for the record of a step that has succeeded."""
         self.check_open()
         self.journal.place(record, self.now())
-        return self.services.store.record_success(self.fence, record, pending)
+        return self.services.store.record_success(self.services.loop, self.fence, record, pending)
 
     async def committed(self, write: Awaitable[T]) -> T:
         """The result of a queued write. Raises CycleEnded if the cycle has lost its instance or was closed."""
         try:
             result = await write
-        except (Fenced, DatabaseUnavailable):
-            # A cycle's writes wait out every outage, so the second means that the store has closed or its writer died.
-            self.abandon()
-            raise CycleEnded from None
+        except WRITE_REFUSALS:
+            self.lose_instance()
         self.check_open()
         record = result[0] if isinstance(result, tuple) else result
         if isinstance(record, Record):
             self.journal.note_written(record)
         return result
+
+    def lose_instance(self) -> NoReturn:
+        """A write has failed with one of `WRITE_REFUSALS`."""
+        self.abandon()
+        raise CycleEnded from None
 
     async def wait(
         self, bookmark: Bookmark, nudges: int | None = None, woken: asyncio.Future[None] | None = None

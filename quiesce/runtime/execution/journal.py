@@ -12,6 +12,8 @@ from quiesce.storage.records.steps import Record
 
 MAX_STEPS = 50_000
 _UNCOUNTED = (Kind.CHILDREN, Kind.SPAWN, Kind.JOIN)
+_WAITING = StepStatus.WAITING
+_NAME_OF_CALL = {kind: f"the name of a {kind} call" for kind in Kind}
 
 
 class OtherKindRecorded(UsageError):
@@ -70,7 +72,7 @@ class Journal:
 
     def open(self, name: str, kind: Kind) -> Record | None:
         """Take `name` for a call of this kind, and give its record if it has one."""
-        check_name(f"the name of a {kind} call", name)
+        check_name(_NAME_OF_CALL[kind], name)
         record = self.records.get(name)
         if name in self._used:
             raise UsageError(f'the name {name!r} is used twice; give each call its own, such as f"{name}-{{n}}"')
@@ -99,7 +101,7 @@ class Journal:
     def note_written(self, record: Record) -> None:
         if self.last_written is None or record.recorded_at > self.last_written[1]:
             self.last_written = record.name, record.recorded_at
-        if record.status != StepStatus.WAITING:
+        if record.status != _WAITING:
             self.last_progress = max(self.last_progress, record.recorded_at)
             self.size += len(record.value or "")
 

@@ -33,9 +33,10 @@ from quiesce.runtime.execution.state import Phase
 from quiesce.runtime.execution.steps import emitting
 from quiesce.runtime.execution.workflow_cache import WorkflowCache
 from quiesce.storage.admission import submissions
-from quiesce.storage.instances import cycles, fault_reports
+from quiesce.storage.instances import cycles, fault_reports, plain_finishes
 from quiesce.storage.instances.cycles import Ending, Fault, Finish, RejectSignals, Release, Suspend, TryAgain
 from quiesce.storage.instances.mismatches import Mismatch
+from quiesce.storage.instances.plain_finishes import PlainFinish
 from quiesce.storage.records import labels, steps
 from quiesce.storage.schema.instance import Fenced
 
@@ -68,7 +69,7 @@ class CycleRunner:
     async def run(self) -> None:
         cycle = self._cycle
         current_cycle.set(cycle)
-        contain_tasks()
+        contain_tasks(cycle.services.loop)
         with cycle.services.telemetry.cycle(cycle):
             try:
                 await self._run_to_ending()
@@ -123,13 +124,13 @@ class CycleRunner:
 
     async def _run_to_ending(self) -> None:
         cycle = self._cycle
-        if self._kept is None:
-            await self._begin()
-        else:
+        if self._kept is not None:
             self._resume(self._kept)
+        elif not self._tasks:  # A `TasklessRunner` has begun already.
+            await self._begin()
         while cycle.state.phase is not Phase.ENDED:
             while cycle.is_running and not self._begin_ending_if_due():
-                await self._wait_for_change()
+                await self._next_change()
             ending = cycle.ending
             if ending is None:  # The cycle has been abandoned.
                 return
@@ -138,7 +139,20 @@ class CycleRunner:
                 fault_reports.log(cycle.instance, ending.failure, self._error)
             if self._tasks and self._tasks[-1].done():
                 self._exit_hooks()  # Before anyone can hear of the instance's end.
-            await self._store(ending)
+            written = self._queue_plain_finish()
+            if written is None:
+                await self._store(ending)
+            else:
+                await written
+                cycle.state.mark_stored(ending)
+
+    def _queue_plain_finish(self) -> asyncio.Future[bool] | None:
+        """Queue the chosen ending if it may take the writer's fast path. Otherwise it is left to `_store`."""
+        cycle, ending = self._cycle, self._cycle.state.ending
+        if isinstance(ending, Finish) and cycle.variables.is_all_queued and plain_finishes.is_likely(cycle.instance):
+            finish = PlainFinish(cycle.fence, cycle.instance.workflow, ending.result)
+            return cycle.services.store.record_finish(cycle.services.loop, finish)
+        return None
 
     def _start_workflow(self) -> None:
         cycle = self._cycle
@@ -165,22 +179,20 @@ class CycleRunner:
             self._hooks.exit(self._error)
 
     def _start(self, work: Coroutine[Any, Any, Ending | None]) -> None:
-        task = asyncio.create_task(work)
-        task.add_done_callback(self._task_done)
+        task = self._cycle.services.loop.create_task(work)
+        task.add_done_callback(self._cycle.changed.set)
         self._cycle.branches.root = task
         self._tasks += (task,)
 
-    def _task_done(self, task: asyncio.Task[Ending | None]) -> None:
-        self._cycle.changed.set()
-
     async def _run_workflow(self, ctx: Context[Any]) -> Ending | None:
         cycle, definition = self._cycle, self._cycle.definition
-        task = asyncio.current_task()
+        task = asyncio.current_task(cycle.services.loop)
         task_observer.set(cycle.note_task)
         try:
-            bad_input = await self._fill_in_defaults()
-            if bad_input is not None:
-                return bad_input
+            if cycle.lacks_defaults or cycle.fence.execution > 1:
+                bad_input = await self._fill_in_defaults()
+                if bad_input is not None:
+                    return bad_input
             try:
                 arguments = definition.arguments(cycle.input)
             except QuiesceError as error:
@@ -281,16 +293,16 @@ class CycleRunner:
             self._cycle.state.begin_ending(ending)
         return ending is not None
 
-    async def _wait_for_change(self) -> None:
+    def _next_change(self) -> asyncio.Future[None]:
         cycle = self._cycle
-        cycle.changed.clear()
+        changed = cycle.changed.next_set()
         left = self._seconds_until_timeout()
         if left is None and self._replay is not None:
             left = _REPLAY_CHECK_INTERVAL  # Its limit begins when the last noted compensation is reached.
-        timer = None if left is None else cycle.services.loop.call_later(max(left, 0.001), cycle.changed.set)
-        await cycle.changed.wait()
-        if timer is not None:
-            timer.cancel()
+        if left is not None:
+            timer = cycle.services.loop.call_later(max(left, 0.001), cycle.changed.set)
+            changed.add_done_callback(lambda _: timer.cancel())
+        return changed
 
     def _choose_ending(self) -> Ending | None:
         """None while the cycle should go on."""
@@ -388,7 +400,8 @@ async def call_workflow(ctx: Context[Any], arguments: Sequence[Any]) -> object:
             await calls.check_awaited()
         mistakes.explain(error)
         raise
-    await calls.check_awaited()
+    if calls.has_unawaited:
+        await calls.check_awaited()
     return result
 
 

@@ -30,6 +30,9 @@ class Phase(enum.Enum):
     """The cycle stores no ending. A drain, a cancel or crash recovery changes the instance's row."""
 
 
+_OPEN = (Phase.RUNNING, Phase.SUSPENDING)
+
+
 class CycleState:
     """Thread-safe: the writer, the monitor and the drain abandon cycles while the event loop runs them."""
 
@@ -43,7 +46,7 @@ class CycleState:
         self.phase = phase
         self.ending = ending
         """Set in SUSPENDING, ENDING and ENDED."""
-        self.is_closed = phase is not Phase.RUNNING and phase is not Phase.SUSPENDING
+        self.is_closed = phase not in _OPEN
         """Whether `ctx` runs and records nothing more. It never turns false again."""
 
     def begin_suspending(self, suspension: Suspend) -> None:

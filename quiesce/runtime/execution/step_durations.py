@@ -33,6 +33,10 @@ class CallSite(NamedTuple):
     """The id of the code and the line number of each calling frame, innermost first."""
 
 
+_shared_site = functools.lru_cache(maxsize=MAX_SITES)(CallSite)
+"""Finding a site is faster than making one, and leaves the garbage collector less to look at."""
+
+
 def call_site(workflow: str, body: Callable[..., Any], function: str, depth: int) -> CallSite:
     """Describe the `ctx` call that was made `depth` frames above the caller. `body` is the workflow's function."""
     body_code = getattr(body, "__code__", None)
@@ -46,7 +50,7 @@ def call_site(workflow: str, body: Callable[..., Any], function: str, depth: int
         if frame.f_code is body_code:
             break
         frame = frame.f_back
-    return CallSite(workflow, function, lines)
+    return _shared_site(workflow, function, lines)
 
 
 def name_of(function: Callable[..., Any]) -> str:

@@ -107,12 +107,17 @@ class Variables:
             self._pending().signal_checks[wait] = check.value
             self._flush_within(_SIGNAL_CHECK_DELAY)
 
+    @property
+    def is_all_queued(self) -> bool:
+        """Whether `taken` has nothing to give."""
+        return self._unwritten is None and self.streams is None
+
     def taken(self) -> contextlib.AbstractContextManager[PendingVariables | None]:
         """Take the unwritten values. Queue their write inside the block, or a later value could be queued ahead of it.
 
         If the block raises, as when a closed cycle refuses the write, they stay to be stored with the interruption.
         """
-        if self._unwritten is None and self.streams is None:
+        if self.is_all_queued:
             return _NOTHING_TAKEN  # Most steps write no variable, and this spares them the lock and a generator.
         return self._take()
 

@@ -1,19 +1,18 @@
-"""Fills this node's free slots with claimed instances, and starts a runner for each."""
+"""Fills this node's free slots with claimed instances, and gives their cycles to its launcher."""
 
-import asyncio
-import contextvars
 import functools
 import logging
-from collections.abc import Callable, Collection
+import operator
+from collections.abc import Callable, Collection, Sequence
 
 from quiesce.model.names import counted
 from quiesce.model.process.threads import call_soon
 from quiesce.runtime.execution.cycle import BeforeAttempt, Cycle
 from quiesce.runtime.execution.registry import ExecutionCycleRegistry
-from quiesce.runtime.execution.runner import CycleRunner, resume_or_replay
 from quiesce.runtime.execution.services import NodeServices
-from quiesce.runtime.execution.workflow_cache import WorkflowCache
+from quiesce.runtime.node.fair_key_progress import FairKeyProgress
 from quiesce.runtime.node.flow_key_worker import FlowKeyWorker
+from quiesce.runtime.node.launcher import Launcher
 from quiesce.runtime.node.mismatch_retrier import MismatchRetrier
 from quiesce.runtime.quiescence_signal import QuiescenceSignal
 from quiesce.storage.backends.database import Hint
@@ -24,11 +23,12 @@ from quiesce.storage.instances.claims import Claimed, Claimer
 from quiesce.storage.instances.cycles import Release, end_cycles
 from quiesce.storage.instances.flow_keys import ServedWorkflow
 from quiesce.storage.records import asks, steps, streams
-from quiesce.storage.schema.instance import Fence, id_of
-from quiesce.storage.store import waits_out_outages
+from quiesce.storage.schema.instance import Fence
 from quiesce.storage.transaction.batch import Batch
 
 logger = logging.getLogger("quiesce")
+
+_is_suspect = operator.attrgetter("is_suspect")
 
 
 class Dispatcher:
@@ -43,9 +43,7 @@ class Dispatcher:
         is_leased: Callable[[], bool],
         before_attempt: BeforeAttempt | None,
     ) -> None:
-        self.tasks: dict[asyncio.Task[None], Fence] = {}
-        """The runner of each cycle, until it has exited. The event loop itself holds tasks only weakly."""
-        self.cache = WorkflowCache[CycleRunner](registry)
+        self.launcher = Launcher(services, registry, self.look_for_work)
         self.limited_workflows = claimer.limited_workflows
         self._services = services
         self._settings = services.settings
@@ -60,17 +58,11 @@ class Dispatcher:
         self._probe = claimer.probe()
         self._is_started = False
         self._may_have_backlog = True
-        self._may_lack_places = False
-        """Whether instances under `fair_by` may wait for their keys or places, which needs no free slot."""
-        self._has_new_keys = False
-        """Whether fair keys have been stored in this batch, or since a claim that waited for them."""
-        self._awaits_keys = False
-        """Whether the last claim that had a slot may have passed over a workflow for want of keys."""
-        self._context = services.carry.cleared(contextvars.copy_context())
-        self._context.run(waits_out_outages.set, True)
+        self._fair_keys = FairKeyProgress()
 
     def start(self) -> None:
         """Begin to claim. The node must have joined its scope."""
+        self.launcher.start()
         self._is_started = True
         self._store.hints.subscribe(self._on_hints, own=False)
         self.look_for_work()
@@ -78,13 +70,13 @@ class Dispatcher:
     def look_for_work(self) -> None:
         """Ask the writer to claim, since work may be waiting in the database. Safe from any thread."""
         self._note_backlog()
-        if self._may_claim() and (self._may_lack_places or len(self._registry) < self._settings.max_cycles):
+        if self._may_claim() and (self._fair_keys.may_lack_places or len(self._registry) < self._settings.max_cycles):
             self._store.request_claim()
 
     def observe(self, poll: PollResult, began: float) -> None:
         """Claim if a poll has found instances that wait for this node."""
         if self._claimer.observe(poll.occupied):
-            self._may_lack_places = True
+            self._fair_keys.note_unplaced()
         if self._mismatch_retrier.find_work(poll) or poll.occupied:
             self.look_for_work()
 
@@ -98,7 +90,7 @@ class Dispatcher:
     def _note_new_keys(self, served: ServedWorkflow) -> None:
         self._note_backlog()
         if served.is_fair:
-            self._may_lack_places = self._has_new_keys = True
+            self._fair_keys.note_new_keys()
 
     def _may_claim(self) -> bool:
         # Without a fresh lease, a peer would take back whatever this node claimed.
@@ -121,45 +113,61 @@ class Dispatcher:
 
     def claim(self, batch: Batch) -> None:
         """Claim an instance for each free slot, counting the slots that this batch itself frees."""
-        leaving = [fence for fence in batch.vacated if fence in self._registry]
+        leaving = {fence for fence in batch.vacated if fence in self._registry}
         slots = self._settings.max_cycles - len(self._registry) + len(leaving)
         if self._claimer.has_new_work(batch):
             self._note_backlog()
-        claimed = Claimed()
-        is_paused = self._services.node_id in batch.control.node_pauses
-        if slots <= 0 and not self._awaits_keys:
-            self._has_new_keys = False
-        if slots <= 0 and self._may_lack_places and self._may_claim() and not is_paused:
-            self._may_lack_places = False
-            claimed = self._claimer.claim(batch, 0, suspects=False, being_keyed=self._flow_key_worker.busy_workflows())
-        elif slots > 0 and self._may_have_backlog and self._may_claim() and not is_paused:
-            self._may_have_backlog = self._may_lack_places = False
-            has_suspect = any(cycle.is_suspect and cycle.fence not in leaving for cycle in self._registry.cycles())
-            has_new_keys, self._has_new_keys = self._has_new_keys, False
-            being_keyed = self._flow_key_worker.busy_workflows()
-            has_more_to_try = self._mismatch_retrier.release(batch, slots)
-            claimed = self._claimer.claim(
-                batch,
-                slots,
-                suspects=not has_suspect,
-                max_crashes=self._settings.max_crashes,
-                being_keyed=being_keyed,
-                has_new_keys=has_new_keys,
-            )
-            claimed.backlog |= has_more_to_try
-            self._awaits_keys = not has_new_keys and bool(being_keyed or claimed.unkeyed)
+        if slots <= 0:
+            self._fair_keys.note_batch_without_slots()
+        claimed = None
+        is_due = self._may_have_backlog if slots > 0 else self._fair_keys.may_lack_places
+        if is_due and self._may_claim() and self._services.node_id not in batch.control.node_pauses:
+            claimed = self._claim_slots(batch, slots, leaving) if slots > 0 else self._place(batch)
         batch.after_commit.append(functools.partial(self._after_commit, batch, claimed))
 
-    def _after_commit(self, batch: Batch, claimed: Claimed) -> None:
+    def _place(self, batch: Batch) -> Claimed:
+        self._fair_keys.begin_placing()
+        return self._claimer.claim(batch, 0, suspects=False, being_keyed=self._flow_key_worker.busy_workflows())
+
+    def _claim_slots(self, batch: Batch, slots: int, leaving: Collection[Fence]) -> Claimed:
+        self._may_have_backlog = False
+        has_new_keys = self._fair_keys.begin_claim()
+        has_suspect = any(cycle.fence not in leaving for cycle in filter(_is_suspect, self._registry.cycles()))
+        being_keyed = self._flow_key_worker.busy_workflows()
+        has_more_to_try = self._mismatch_retrier.release(batch, slots)
+        claimed = self._claimer.claim(
+            batch,
+            slots,
+            suspects=not has_suspect,
+            max_crashes=self._settings.max_crashes,
+            being_keyed=being_keyed,
+            has_new_keys=has_new_keys,
+        )
+        claimed.backlog |= has_more_to_try
+        self._fair_keys.end_claim(awaits_keys=not has_new_keys and bool(being_keyed or claimed.unkeyed))
+        return claimed
+
+    def expects_work(self) -> bool:
+        return self._may_have_backlog
+
+    def vacate(self, fences: Sequence[Fence]) -> None:
+        for fence in fences:
+            self._registry.leave(fence)
+        if self._may_have_backlog:  # Work has come since the commit began, and may have found no slot.
+            self.look_for_work()
+
+    def _after_commit(self, batch: Batch, claimed: Claimed | None) -> None:
         for fence in batch.vacated:
             self._registry.leave(fence)
         self._abandon_cycles_that_lost_their_instance(batch)
+        if claimed is None:
+            return
         for served, keys in claimed.unkeyed.items():
             self._flow_key_worker.start(served, sorted(keys), self._note_new_keys)
         if claimed.taken:
             self._admit([Cycle(self._services, claim, batch.now, self._before_attempt) for claim in claimed.taken])
         if claimed.has_unplaced:
-            self._may_lack_places = True
+            self._fair_keys.note_unplaced()
         if claimed.backlog or claimed.has_unplaced:
             self.look_for_work()
 
@@ -182,24 +190,7 @@ class Dispatcher:
             endings = [(fence, Release(str(self._signal.reason)), None) for fence in refused]
             self._store.enqueue(end_cycles, endings, locks=[fence.key for fence in refused])
         if admitted:
-            call_soon(self._services.loop, self._launch, admitted)
-
-    def _launch(self, cycles: list[Cycle]) -> None:
-        on_exit, cache = self._runner_exited, self.cache
-        for cycle in cycles:
-            context = self._services.carry.restored(self._context, cycle.instance.carried)
-            run = resume_or_replay(cycle, cache) if cycle.fence.key in cache else CycleRunner(cycle, cache).run()
-            task = self._services.loop.create_task(run, context=context)
-            self.tasks[task] = cycle.fence
-            task.add_done_callback(on_exit, context=self._context)
-
-    def _runner_exited(self, task: asyncio.Task[None]) -> None:
-        fence = self.tasks.pop(task)
-        error = None if task.cancelled() else task.exception()
-        if error is not None:
-            logger.error("The cycle of %r failed, and is left to recovery", id_of(fence.key), exc_info=error)
-        if self._registry.leave(fence):
-            self.look_for_work()
+            call_soon(self._services.loop, self.launcher.launch, admitted)
 
 
 def _has_lost_a_write(batch: Batch, cycle: Cycle) -> bool:

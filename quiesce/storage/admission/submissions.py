@@ -116,7 +116,9 @@ def stored_input(reader: Reader, key: str, submission: Submission) -> tuple[str,
 
 def fingerprint(input: str) -> str:
     """A hash of a JSON input that ignores the order of keys."""
-    return hashlib.sha256(_dumps_sorted(json.loads(input)).encode()).hexdigest()[:24]
+    # Only the codec writes these texts, and it writes a scalar just as the encoder here would.
+    ordered = _dumps_sorted(json.loads(input)) if input.startswith(("{", "[")) else input
+    return hashlib.sha256(ordered.encode()).hexdigest()[:24]
 
 
 def create(batch: Batch, submission: Submission, not_before: Micros = 0) -> Instance:

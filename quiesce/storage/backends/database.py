@@ -90,9 +90,9 @@ class Connection(Statements):
     @abstractmethod
     def commit(self) -> None: ...
 
-    def commit_with(self, statement: Statement, /, **params: Any) -> list[Row]:
-        """Run a last statement and commit, in one round trip where there are round trips."""
-        found = self.rows(statement, **params)
+    def commit_with(self, *queries: Query) -> list[list[Row]]:
+        """Run the last statements and commit, in one round trip where there are round trips."""
+        found = self.gather(*queries)
         self.commit()
         return found
 

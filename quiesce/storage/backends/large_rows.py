@@ -12,6 +12,8 @@ _PAYLOAD_COLUMNS = frozenset({"input", "result", "error", "progress", "value", "
 
 def in_parts(columns: tuple[str, ...], rows: Sequence[Row]) -> list[Sequence[Row]]:
     """The rows in order, in parts that each have one row, or at most `PART_SIZE` characters of users' values."""
+    if len(rows) == 1:
+        return [rows]
     places = _payload_places(columns)
     total = 0
     for place in places:

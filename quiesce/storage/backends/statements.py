@@ -110,7 +110,8 @@ def json_field(column: ColumnElement[Any], name: str) -> ColumnElement[str]:
     return _ByDialect(column, sqlite=f"json_extract({{}}, '$.{name}')", postgresql=f"(CAST({{}} AS json) ->> '{name}')")
 
 
-CLOCK = _ByDialect(sqlite="NULL", postgresql="(extract(epoch FROM clock_timestamp()) * 1e6)::bigint")
+POSTGRES_CLOCK = "(extract(epoch FROM clock_timestamp()) * 1e6)::bigint"
+CLOCK = _ByDialect(sqlite="NULL", postgresql=POSTGRES_CLOCK)
 """The database's time. SQLite has none but the machine's, which the caller reads more finely."""
 
 POSTGRES_UP_SINCE = "(extract(epoch FROM pg_postmaster_start_time()) * 1e6)::bigint"

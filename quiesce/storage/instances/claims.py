@@ -211,7 +211,8 @@ class Claimer:
         """Return the queues to claim from, and the instances to offer the slots to, in order."""
         count = slots + self._lookahead
         queues, found = self._find(batch, queues, count, claimed)
-        claimed.backlog |= len(found) >= count
+        # A read that was cut off at `count` may have left some, and without a read all that wait have been found.
+        claimed.backlog |= len(found) > count or (len(found) == count and not batch.queues_were_empty)
         has_limits = any(served.limits for served in queues.values())
         if not (has_limits or self._fronts.expects_placed or any(served.is_fair for served in queues.values())):
             return queues, self._rotation.order(found)[:count]

@@ -1,4 +1,7 @@
-"""How a cycle ends. Each ending is a value, and `end_cycle` is the one place that writes it."""
+"""How a cycle ends. Each ending is a value, which `end_cycle` writes.
+
+A plain finish may not come here. Whatever gives a `Finish` more to do must be ruled out in `plain_finishes.py`.
+"""
 
 import contextlib
 from collections.abc import Sequence

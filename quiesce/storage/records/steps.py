@@ -25,6 +25,7 @@ _PAGE = 256
 _MAX_PAGED = 16 * _PAGE
 """Without statistics, PostgreSQL may sort all later records for each page."""
 _LOG_KEPT = 1_000
+_SETTLED = (StepStatus.SUCCEEDED, StepStatus.FAILED)
 _s, _v = steps.c, variables.c
 _WRITTEN_APART = ("signal_check", "reply_to", "follows")
 ROW_COLUMNS = tuple(column.name for column in steps.columns if column.name not in _WRITTEN_APART)
@@ -83,7 +84,7 @@ class Record:
 
     @property
     def settled(self) -> bool:
-        return self.status in (StepStatus.SUCCEEDED, StepStatus.FAILED)
+        return self.status in _SETTLED
 
     @property
     def is_spent_compensation(self) -> bool:

@@ -38,7 +38,7 @@ class TableGuard:
         return fault and f"cannot use {self._label}: {fault}"
 
     def raise_if_faulty(self) -> None:
-        error = self.error
+        error = self.fault and self.error
         if error is not None:
             raise DatabaseUnavailable(error)
 

@@ -1,6 +1,7 @@
 """One write transaction: operations change locked rows in memory, and each kind of change is one statement."""
 
 import dataclasses
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import Any
@@ -26,9 +27,11 @@ _LOCK = Statement(INSTANCE.where(among(_i.key, "keys")).order_by(_i.key).with_fo
 _BEGIN = Statement(CLOCK_AND_CONTROL.add_columns(unless_serializable(LAST_POSITION), UP_SINCE), hot=True)
 LAST_AUDIT = Statement(select(func.max(tables.audit.c.number)).where(tables.audit.c.scope == param("scope")))
 
-_LOG_COLUMNS = ("instance", "number", "event", "at", "execution", "payload")
+LOG_COLUMNS = ("instance", "number", "event", "at", "execution", "payload")
 _POSITION_COLUMNS = ("scope", "position", "writer")
 _AUDIT_COLUMNS = ("scope", "number", "event", "at", "actor", "payload")
+_REPEATING_PAYLOADS = frozenset({Event.SUBMITTED, Event.STARTED})
+"""Every instance logs these, and their payloads hold only the name of a source or a node."""
 
 
 class Batch:
@@ -211,9 +214,9 @@ class Batch:
     def log(self, instance: Instance, event: Event, /, **payload: Any) -> None:
         """Add an entry to the instance's log."""
         instance.logged += 1
-        text = dumps(payload) if payload else "{}"
+        text = _dumps_repeated(*payload.items()) if event in _REPEATING_PAYLOADS or not payload else dumps(payload)
         row = (instance.key, instance.logged, str(event), self.now, instance.executions, text)
-        self.append(tables.log, _LOG_COLUMNS, row)
+        self.append(tables.log, LOG_COLUMNS, row)
         self.change(instance)
 
     def move(self, instance: Instance, status: Status, event: Event, /, **payload: Any) -> None:
@@ -316,6 +319,11 @@ class Batch:
             self.wrote = True
         if any(row.queue and row.held_by is None for row in self.instances.values()):
             self.hints.add(Hint.WORK)
+
+
+@functools.lru_cache(maxsize=256)
+def _dumps_repeated(*items: tuple[str, str | None]) -> str:
+    return dumps(dict(items))
 
 
 def missing_instance(key: str) -> InstanceNotFound:

@@ -1,6 +1,7 @@
 """The writes that wait for the writer."""
 
 import itertools
+import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from quiesce.model.process.threads import Answer
+from quiesce.storage.instances.plain_finishes import PlainFinish
 from quiesce.storage.records.steps import Record
 from quiesce.storage.schema.instance import Fence
 
@@ -33,6 +35,8 @@ class Write:
     """It may make work claimable, so its batch looks at the queues in its first round trip."""
     step_success: tuple[Fence, Record] | None = None
     """Set when the write does nothing but store this record, so that it may take the fast path."""
+    finish: PlainFinish | None = None
+    """The same for the end of a workflow."""
     queued_at: float = field(default_factory=time.monotonic)
 
 
@@ -47,7 +51,9 @@ class WriteQueue:
         self.closed = False
         self._writes: list[Write] = []
         self._lock = threading.Lock()
-        self._changed = threading.Condition(self._lock)
+        self._wakeups: queue.SimpleQueue[None] = queue.SimpleQueue()
+        """Costs a fraction of a `Condition`, which is written in Python."""
+        self._is_writer_waiting = False
         self._is_batch_requested = False
 
     def __len__(self) -> int:
@@ -58,36 +64,45 @@ class WriteQueue:
         with self._lock:
             if self.closed:
                 return False
-            if not self._writes:
-                self._changed.notify()  # The writer waits only while the queue is empty.
             self._writes.append(write)
+            if self._is_writer_waiting:
+                self._wake_writer()
             return True
+
+    def _wake_writer(self) -> None:
+        if self._is_writer_waiting:
+            self._is_writer_waiting = False
+            self._wakeups.put(None)
 
     def request_batch(self) -> None:
         """Have a batch run even if no write waits, for the sake of its claim."""
         with self._lock:
             self._is_batch_requested = True
-            self._changed.notify()
+            self._wake_writer()
 
     def close(self) -> None:
         with self._lock:
             self.closed = True
-            self._changed.notify()
+            self._wake_writer()
 
     def take(self) -> tuple[list[Write], bool] | None:
         """Wait for the next batch's writes, and say whether a batch was requested. None once closed and empty."""
-        with self._lock:
-            while not (self._writes or self._is_batch_requested):
+        while True:
+            with self._lock:
+                if self._writes or self._is_batch_requested:
+                    is_requested, self._is_batch_requested = self._is_batch_requested, False
+                    if self._writes and self._writes[0].exclusive:
+                        return [self._writes.pop(0)], is_requested  # It gets a batch of its own.
+                    return self._take_while(_is_shared, _MAX_WRITES), is_requested
                 if self.closed:
                     return None
-                self._changed.wait()
-            is_requested, self._is_batch_requested = self._is_batch_requested, False
-            if self._writes and self._writes[0].exclusive:
-                return [self._writes.pop(0)], is_requested  # It gets a batch of its own.
-            return self._take_while(_is_shared, _MAX_WRITES), is_requested
+                self._is_writer_waiting = True
+            self._wakeups.get()
 
     def take_more(self, taken: list[Write], can_join: Callable[[Write], object] = _is_shared) -> list[Write]:
         """Take the next writes for as long as they can join the batch of those `taken`, without waiting."""
+        if not self._writes:
+            return []
         with self._lock:
             return self._take_while(can_join, _MAX_WRITES - len(taken))
 

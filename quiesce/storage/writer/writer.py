@@ -1,12 +1,10 @@
 """Group commit: one thread takes whatever is waiting, writes it in one transaction, and only then answers."""
 
 import contextlib
-import functools
-import itertools
 import logging
 import operator
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -15,11 +13,11 @@ from quiesce.model.errors import DatabaseUnavailable, QuiesceError
 from quiesce.model.process.liveness import Liveness
 from quiesce.model.process.threads import Answer, resolve_all
 from quiesce.storage.backends.charset import UnstorableText
-from quiesce.storage.backends.database import Connection, Contention, Database
+from quiesce.storage.backends.database import Connection, Contention, Database, Hint
 from quiesce.storage.backends.statements import Query
 from quiesce.storage.instances import consequences, keyed_submissions
 from quiesce.storage.schedules import changes as schedule_changes
-from quiesce.storage.schema.instance import Fenced
+from quiesce.storage.schema.instance import Fence, Fenced, Outcome
 from quiesce.storage.schema.scope import Clock
 from quiesce.storage.schema.table_guard import TableGuard
 from quiesce.storage.transaction.batch import Batch
@@ -39,6 +37,7 @@ _MAX_TIMEOUT_MULTIPLIER = 8
 _LATE_LOCK_WAIT = 0.05
 _LONGEST_LATE_LOCK_WAIT = 3.0
 _step_success = operator.attrgetter("step_success")
+_finish = operator.attrgetter("finish")
 _READ_AHEADS: list[tuple[object, Callable[[Batch, list[Any]], None]]] = [
     (keyed_submissions.submit, keyed_submissions.read_ahead),
     (schedule_changes.store, schedule_changes.read_ahead),
@@ -61,6 +60,12 @@ class Claimant(Protocol):
 
     def claim(self, batch: Batch) -> None:
         """Runs last in each batch, so that work can be claimed in the commit that makes it claimable."""
+
+    def expects_work(self) -> bool:
+        """Whether work may be waiting for a slot, so that the batch which frees one should also claim."""
+
+    def vacate(self, fences: Sequence[Fence]) -> None:
+        """Runs after a commit without a claim has ended these cycles."""
 
 
 @dataclass(slots=True)
@@ -96,7 +101,7 @@ class Writer:
         clock: Clock,
         liveness: Liveness,
         table_guard: TableGuard,
-        on_commit: Callable[[Batch], None],
+        on_commit: Callable[[list[Outcome], set[Hint]], None],
         claimant: Claimant | None,
     ) -> None:
         self.outage: str | None = None
@@ -131,30 +136,43 @@ class Writer:
                     writes = self._try_fast_path(writes)
                 if writes or is_requested:
                     self._write(writes, claim=True)
+                    self._retry_state = _RetryState()
             except BaseException:
                 self._disconnect()
                 self._in_doubt = None
                 resolve_all([(write.answer, DatabaseUnavailable("the writer thread died")) for write in writes])
                 raise
             self.outage = None
-            self._retry_state = _RetryState()
         self._disconnect()
 
     def _try_fast_path(self, writes: list[Write]) -> list[Write]:
         """Commit the writes on the fast path if all of them qualify. Returns those that are still to be made."""
-        if not (self._is_reconciled and all(map(_step_success, writes))):
+        claimant = self._claimant
+        qualifies = _step_success if claimant is None or claimant.expects_work() else _step_success_or_finish
+        if not (self._is_reconciled and all(map(qualifies, writes))):
             return writes
         try:
             db = self._begin()
-            writes += self._queue.take_more(writes, _step_success)
-            successes = list(map(_step_success, writes))
-            are_stored = fast_path.commit(db, self._database.dialect, successes, self.reconciled_with)
+            writes += self._queue.take_more(writes, qualifies)
+            successes = list(filter(None, map(_step_success, writes)))
+            finishes = list(filter(None, map(_finish, writes)))
+            if finishes:
+                db.serialise(self._scope, shared=True)
+            refused = fast_path.commit(db, successes, finishes, self._clock, self.reconciled_with)
         except Exception:
             self._disconnect()
             return writes
-        answers = [(write.answer, record) for write, (_, record) in zip(writes, successes, strict=True)]
-        resolve_all(itertools.compress(answers, are_stored))
-        return [write for write, is_stored in zip(writes, are_stored, strict=True) if not is_stored]
+        left = []
+        if refused:
+            ids = set(map(id, refused))
+            left = [write for write in writes if id(_step_success_or_finish(write)) in ids]
+            writes = [write for write in writes if id(_step_success_or_finish(write)) not in ids]
+            finishes = [finish for finish in finishes if id(finish) not in ids]
+        if finishes and claimant is not None:
+            _act_on_commit(claimant.vacate, [finish.fence for finish in finishes])
+            _act_on_commit(self._on_commit, [finish.outcome() for finish in finishes], {Hint.ENDED})
+        resolve_all([(write.answer, write.step_success[1] if write.step_success else True) for write in writes])
+        return left
 
     def _write(self, writes: list[Write], *, claim: bool, may_repeat: bool = True) -> None:
         """Commit the writes, or answer each with its own error."""
@@ -315,16 +333,25 @@ class Writer:
 
     def _deliver(self, attempt: _Attempt) -> None:
         """Run a committed batch's callbacks, and then answer its writes."""
-        attempt.batch.after_commit.append(functools.partial(self._on_commit, attempt.batch))
-        for callback in attempt.batch.after_commit:
-            try:
-                callback()
-            except Exception:
-                # The batch is stored, so this must not look like a failure to write it.
-                logger.exception("Acting on a commit failed")
+        batch = attempt.batch
+        for callback in batch.after_commit:
+            _act_on_commit(callback)
+        _act_on_commit(self._on_commit, batch.ended, batch.hints)
         # Callbacks refer to their batch, which would otherwise wait for the cycle collector.
-        attempt.batch.after_commit.clear()
+        batch.after_commit.clear()
         resolve_all(attempt.outcomes)
+
+
+def _step_success_or_finish(write: Write) -> object:
+    return write.step_success or write.finish
+
+
+def _act_on_commit(callback: Callable[..., None], *args: Any) -> None:
+    try:
+        callback(*args)
+    except Exception:
+        # The batch is stored, so this must not look like a failure to write it.
+        logger.exception("Acting on a commit failed")
 
 
 def _apply(write: Write, batch: Batch) -> Any:

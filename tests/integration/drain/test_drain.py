@@ -126,8 +126,8 @@ async def test_a_thousand_are_marked_in_one_transaction(database_url):
     async with make_host(database_url, work.flow, max_cycles=1000, max_reported_ids=7, lease=NEVER) as host:
         await work.hold(host, 1000)
         writer, marked_together = host._node().store.writer, []
-        committed = writer._on_commit
-        writer._on_commit = lambda batch: (marked_together.append(len(batch.vacated)), committed(batch))
+        deliver = writer._deliver
+        writer._deliver = lambda attempt: (marked_together.append(len(attempt.batch.vacated)), deliver(attempt))
         outcome = await host.drain()
         assert (outcome.execution_cycles_force_cancelled_count, len(outcome.force_cancelled_instance_ids)) == (1000, 7)
         assert (await admin(host, "GET", "summary"))["counts"]["Interrupted"] == 1000

@@ -50,7 +50,7 @@ async def answer(handle, *names):
 
 
 def kept(host):
-    return list(host._node().dispatcher.cache._entries)
+    return list(host._node().dispatcher.launcher.cache._entries)
 
 
 @pytest.mark.parametrize("size, turns, replays", [(1, 36, 31), (20_000, 18, 13)])

@@ -15,6 +15,7 @@ from sqlalchemy import text
 import quiesce.storage
 from quiesce import Concurrency, workflow
 from quiesce.storage.backends.postgres.connection import PostgresConnection, _update_sql
+from quiesce.storage.backends.sqlite.connection import _with_values
 from quiesce.storage.backends.sqlite.database_file import DatabaseFile
 from quiesce.storage.backends.statements import Statement
 from quiesce.storage.instances import queue_fronts
@@ -46,7 +47,7 @@ def all_statements():
     for module in pkgutil.walk_packages(quiesce.storage.__path__, "quiesce.storage."):
         for name, value in vars(importlib.import_module(module.name)).items():
             for statement in value if isinstance(value, list) else [value]:
-                if isinstance(statement, Statement) and statement is not fast_path._RECORD_IF_OWNED:
+                if isinstance(statement, Statement) and statement not in fast_path.POSTGRES_ONLY:
                     yield f"{module.name.rpartition('.')[2]}.{name}", statement
 
 
@@ -59,6 +60,10 @@ async def test_no_statement_scans_a_table_that_grows(database_url):
         for name, statement in all_statements():
             rows = database.execute(f"EXPLAIN QUERY PLAN {statement.sql('sqlite')}", collections.defaultdict(int))
             plans[name] = plans.get(name, "") + "".join(f"{row[3]}\n" for row in rows)
+        for name, width in {"_SQLITE_RECORD": 15, "_SQLITE_LOG_FINISH": 4, "_SQLITE_FINISH": 3}.items():
+            sql = _with_values(getattr(fast_path, name), width, 4)
+            plan = [row[3] for row in database.execute(f"EXPLAIN QUERY PLAN {sql}", [0] * width * 4)]
+            assert [line.rpartition(" ")[2] for line in plan if "quiesce_instances" in line] == ["(key=?)"], name
     growing = r"instances|steps|log|signals|variables|audit|stops|stream\w+|keys|follow_ups|aliases|asks|fair_\w+"
     scan = re.compile(rf"SCAN (quiesce_({growing})|front|parent_row)\b.*")
     assert {name: found[0] for name, plan in plans.items() if (found := scan.search(plan))} == {}
@@ -77,6 +82,7 @@ async def test_a_prepared_plan_probes_an_index_whatever_the_size_it_was_made_at(
         _LOCK.sql("postgresql"): "pkey",
         _update_sql(tables.instances, CHANGING): "pkey",
         fast_path._RECORD_IF_OWNED.sql("postgresql"): "pkey",
+        fast_path._FINISH_IF_PLAIN.sql("postgresql"): "pkey",
         queue_fronts._CANDIDATES.sql("postgresql"): "queued",
         queue_fronts.OCCUPIED.sql("postgresql"): "queued",
     }
@@ -85,12 +91,12 @@ async def test_a_prepared_plan_probes_an_index_whatever_the_size_it_was_made_at(
             db.rows(Statement(text("ANALYZE")))
         db.begin()
         for sql, index in expected.items():
-            call = db._bind_hot(sql, collections.defaultdict(lambda: "[]", count=1, server_started_at=0))
+            call = db._bind_hot(sql, collections.defaultdict(lambda: "[]", count=1, server_started_at=0, offset=0))
             plan = "\n".join(line for (line,) in db._execute(f"EXPLAIN {call}"))
             scans = re.findall(
                 r"Scan (?:using quiesce_instances_(\w+) )?on quiesce_instances.*\n\s*(Index Cond)?", plan
             )
-            assert (call.split()[0], scans) == ("EXECUTE", [(index, "Index Cond")]), plan
+            assert (call.split()[0], set(scans)) == ("EXECUTE", {(index, "Index Cond")}), plan
 
 
 @contextlib.contextmanager
@@ -118,15 +124,15 @@ async def fewest_calls(host, monkeypatch, owner, method):
 
 
 @only_postgres
-async def test_a_workflow_of_three_steps_takes_seven_round_trips(database_url, monkeypatch):
+async def test_a_workflow_of_three_steps_takes_six_round_trips(database_url, monkeypatch):
     async with make_host(database_url, three, limited) as host:
-        assert await fewest_calls(host, monkeypatch, PostgresConnection, "_round_trip") == 7
+        assert await fewest_calls(host, monkeypatch, PostgresConnection, "_round_trip") == 6
 
 
 @only_sqlite
 async def test_a_workflow_of_three_steps_takes_a_fixed_number_of_statements(database_url, monkeypatch):
     async with make_host(database_url, three, limited) as host:
-        assert await fewest_calls(host, monkeypatch, DatabaseFile, "execute") == 21
+        assert await fewest_calls(host, monkeypatch, DatabaseFile, "execute") == 16
 
 
 @only_sqlite

@@ -84,7 +84,9 @@ def test_a_claim_or_a_callback_that_fails_loses_no_write(database_url):
         batch.after_commit += [lambda: 1 / 0, lambda: called.append(True)]
         return submit(batch, order("kept"))
 
-    claimant = SimpleNamespace(limited_workflows=(), reconcile=lambda batch: None, claim=lambda batch: 1 / 0)
+    claimant = SimpleNamespace(
+        limited_workflows=(), reconcile=lambda batch: None, claim=lambda batch: 1 / 0, expects_work=lambda: True
+    )
     with open_store(database_url, claimant=claimant) as store:
         assert store.enqueue(with_callbacks).result(PATIENCE) == "Pending"
     assert (stored_ids(database_url), called) == (["kept"], [True])
@@ -118,7 +120,8 @@ async def test_a_batch_of_nothing_but_steps_is_fenced_like_any_other(store, data
         records = {
             Fence(store.key(id), 1, "node"): Record(id, Kind.STEP, StepStatus.SUCCEEDED, value="1") for id in ids
         }
-        writes = [store.record_success(fence, record, None) for fence, record in records.items()]
+        loop = asyncio.get_running_loop()
+        writes = [store.record_success(loop, fence, record, None) for fence, record in records.items()]
     answers = await asyncio.gather(*writes, return_exceptions=True)
     assert [isinstance(answer, Fenced) for answer in answers] == [False, True, True, False]
     assert column(database_url, "SELECT name FROM quiesce_steps ORDER BY name") == ["kept", "suspect"]

@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 _MAX_REFUSALS = 100
 _WITHOUT_EFFECT = (Kind.WAIT, Kind.SLEEP)
+_COMPENSATION = Kind.COMPENSATION
 
 
 Perform = Callable[[Record | None], Awaitable[T]]
@@ -66,7 +67,8 @@ class Calls:
         cycle = self._cycle
         if not self._begin(token, name, has_effect=kind not in _WITHOUT_EFFECT):
             await self._refuse()
-        self.refuse_inside_step(name)
+        if current_attempt.get() is not None:
+            self.refuse_inside_step(name)
         with cycle.branches:
             if self._is_held_back():
                 await self._hold_back()
@@ -74,9 +76,9 @@ class Calls:
                 record = cycle.journal.open(name, kind)
             except OtherKindRecorded as error:
                 await cycle.stop_for_mismatch(name, UsageError(str(error)))
-            if record is None:
+            if record is None and not name.isascii():
                 cycle.services.store.charset.check("the name of a call", name)
-            is_compensation = kind is Kind.COMPENSATION
+            is_compensation = kind is _COMPENSATION
             if not is_compensation:
                 cycle.branches.note_call(name)
             if self._replay is not None:
@@ -101,7 +103,7 @@ class Calls:
         """Note that the call is awaited. Returns False if that comes after the end of its workflow or cycle."""
         self._unawaited.pop(token, None)
         if self._too_late is None:
-            return not self._cycle.closed
+            return not self._cycle.state.is_closed
         if has_effect and label not in self._cycle.journal.records:
             self._too_late.add(token)
         return False
@@ -152,6 +154,10 @@ class Calls:
                 if arg is coroutine:
                     coroutine.close()
                     raise _never_awaited(label)
+
+    @property
+    def has_unawaited(self) -> bool:
+        return bool(self._unawaited)
 
     async def check_awaited(self) -> None:
         """Raise UsageError if the workflow has ended with a call that never began, and would be silently skipped."""

@@ -305,16 +305,19 @@ class Context(ChildCalls, Generic[Deps]):
                 f"ctx.{kind if kind is not Kind.COMPENSATION else 'compensate'} takes a name, a function and its "
                 f'arguments: write ("name", fn, arg), not ("name", fn(arg))'
             )
-        self._calls.refuse_unawaited(args)
+        if args:
+            self._calls.refuse_unawaited(args)
         function_name, declared, codec = step_functions.describe(fn, type)
-        retry = check_option("retry", retry, Retry, "Retry(attempts=3)") or self._cycle.definition.retry
+        cycle = self._cycle
+        if retry is not None:
+            check_option("retry", retry, Retry, "Retry(attempts=3)")
         limit = None if timeout is None else positive_seconds("a step's timeout", timeout)
-        site = call_site(self._cycle.instance.workflow, self._cycle.definition.function, function_name, depth=2)
-        step = Step(name, kind, fn, args, codec, retry, limit, site, result_type=declared)
+        site = call_site(cycle.instance.workflow, cycle.definition.function, function_name, depth=2)
+        step = Step(name, kind, fn, args, codec, retry or cycle.definition.retry, limit, site, result_type=declared)
         if throttle is not None:
             step.throttle = check_option("throttle", throttle, Throttle, 'Throttle("api", rate=10)')
-        if self._cycle.services.around_step:
-            step.hooks = functools.partial(HookStack, self._cycle.services.around_step, self, name)
+        if cycle.services.around_step:
+            step.hooks = functools.partial(HookStack, cycle.services.around_step, self, name)
         return step
 
     def sleep(self, name: str, duration: Duration | datetime) -> Pending[None]:

@@ -26,7 +26,7 @@ logger = logging.getLogger("quiesce")
 
 T = TypeVar("T")
 
-_IGNORING_OTHER_CONTEXT = contextlib.suppress(ValueError)
+_SUCCEEDED = StepStatus.SUCCEEDED
 
 
 class AttemptFailed(Exception):
@@ -67,22 +67,21 @@ async def _read_large_result(cycle: Cycle, name: str) -> str | None:
 
 def fill_in_success(cycle: Cycle, step: Step, record: Record, value: Any) -> Any:
     """Fill in the record, and give the value as a replay would rebuild it."""
-    limit = cycle.services.settings.max_payload
-    if step.codec is None:
+    if step.codec is None or (value is None and step.codec.is_for_none):
         text, rebuilt = "null", None
     elif isinstance(value, Encoded):
         text = value.text
         rebuilt = step.codec.decode(text, step.result_label)
     else:
-        text, rebuilt = step.codec.round_trip(value, step.result_label, limit)
-    record.status, record.value = StepStatus.SUCCEEDED, text
+        text, rebuilt = step.codec.round_trip(value, step.result_label, cycle.services.settings.max_payload)
+    record.status, record.value = _SUCCEEDED, text
     return rebuilt
 
 
 def may_have_left_early(cycle: Cycle, step: Step, attempt: Attempt) -> bool:
     """Whether the function saw `ctx.stopping`, so that its outcome may stand for half-done work."""
     # An at-most-once step has no later cycle to continue in, so its outcome counts.
-    return cycle.may_have_left_early(attempt) and not step.at_most_once
+    return (attempt.saw_stopping or cycle.untracked_thread_saw_stopping) and not step.at_most_once
 
 
 async def run_attempt(cycle: Cycle, step: Step, attempt: Attempt, work: Awaitable[T]) -> T:
@@ -90,7 +89,7 @@ async def run_attempt(cycle: Cycle, step: Step, attempt: Attempt, work: Awaitabl
 
     Raises AttemptFailed for the function's own failure, and StepDeferred if it obeyed a stop.
     """
-    task = asyncio.current_task()
+    task = asyncio.current_task(cycle.services.loop)
     cancellations = task.cancelling() if task else 0
     cycle.step = step.name
     cycle.attempts[step.name] = attempt
@@ -115,13 +114,15 @@ async def run_attempt(cycle: Cycle, step: Step, attempt: Attempt, work: Awaitabl
         return value
     finally:
         # A closed cycle's coroutine may be finalised much later, and on any thread.
-        if not cycle.closed:
+        if not cycle.state.is_closed:
             cycle.services.step_durations.add(step.site, step.name, time.monotonic() - began, cycle.now(), succeeded)
             cycle.attempts.pop(step.name, None)
         if attempt.abandoned:
             cycle.threads_at_abandonment = frozenset(threading.enumerate())
-        with _IGNORING_OTHER_CONTEXT:  # An abandoned coroutine is finalised in another one.
+        try:  # noqa: SIM105
             current_attempt.reset(token)
+        except ValueError:
+            pass  # An abandoned coroutine is finalised in another context.
 
 
 def _outcome_of(
@@ -164,6 +165,6 @@ def keep_in_journal(cycle: Cycle, record: Record) -> Record:
     """Note a committed record. This erases the value of a success in `record` itself."""
     if record.settled:
         cycle.is_suspect = False
-    if record.status == StepStatus.SUCCEEDED:
+    if record.status == _SUCCEEDED:
         record.value = None  # A name is used once a cycle, so nothing reads it again.
     return cycle.journal.keep(record)

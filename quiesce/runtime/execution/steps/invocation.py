@@ -35,7 +35,8 @@ def invoke(cycle: Cycle, step: Step, attempt: Attempt, *, on_loop: bool) -> Awai
 def _invoke_on_loop(cycle: Cycle, step: Step, attempt: Attempt) -> Awaitable[Any]:
     if step.timeout is not None:
         return _TimedCall(cycle, step, attempt, step.timeout).in_task(functools.partial(step.function, *step.args))
-    note_begin()
+    if attempt.on_begin is not None:
+        attempt.on_begin()
     return generators.finish(step, step.function(*step.args), cycle.services.settings.max_payload)
 
 

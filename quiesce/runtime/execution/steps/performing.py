@@ -15,7 +15,7 @@ from quiesce.model.process.threads import call_soon
 from quiesce.model.statuses import Kind, StepStatus
 from quiesce.runtime.execution.attempt import Attempt, Step
 from quiesce.runtime.execution.branches import CycleEnded
-from quiesce.runtime.execution.cycle import Cycle
+from quiesce.runtime.execution.cycle import WRITE_REFUSALS, Cycle
 from quiesce.runtime.execution.steps import emitting
 from quiesce.runtime.execution.steps.admission import admit
 from quiesce.runtime.execution.steps.attempts import (
@@ -37,6 +37,9 @@ from quiesce.runtime.execution.variables import mismatch_for_variable
 from quiesce.storage.records import steps
 from quiesce.storage.records.bookmarks import Bookmark
 from quiesce.storage.records.steps import Record
+
+# Python 3.11 takes as long to look a member up in its enum as to make three calls.
+_TRANSACTION, _STARTED = Kind.TRANSACTION, StepStatus.STARTED
 
 
 async def perform(cycle: Cycle, step: Step, record: Record | None) -> Any:
@@ -60,9 +63,18 @@ async def perform(cycle: Cycle, step: Step, record: Record | None) -> Any:
                 if streams is not None and step.name in streams.emitters:
                     await emitting.retract_earlier_attempt(cycle, streams, step.name)
                 started = _next_record(cycle, step, record)
-                if step.kind is Kind.TRANSACTION:
+                if step.kind is _TRANSACTION:
                     return await _run_transaction(cycle, step, started, place)
-                return await _run_function(cycle, step, started, place)
+                value = await _run_function(cycle, step, started, place)
+                written = _queue_success(cycle, started, place)
+                try:  # `cycle.committed`, without a coroutine for each of the steps that wait here.
+                    stored = await written
+                except WRITE_REFUSALS:
+                    cycle.lose_instance()
+                cycle.check_open()
+                cycle.journal.note_written(stored)
+                keep_in_journal(cycle, stored)
+                return value
             except PlaceLost:
                 continue
             except AttemptFailed as failed:
@@ -93,7 +105,7 @@ async def perform(cycle: Cycle, step: Step, record: Record | None) -> Any:
 def _next_record(cycle: Cycle, step: Step, earlier: Record | None) -> Record:
     step.attempt = earlier.attempts + 1 if earlier else 1
     value = earlier.value if earlier else None
-    return Record(step.name, step.kind, StepStatus.STARTED, step.attempt, started_at=cycle.now(), value=value)
+    return Record(step.name, step.kind, _STARTED, step.attempt, started_at=cycle.now(), value=value)
 
 
 async def _defer(cycle: Cycle, place: Place | None) -> NoReturn:
@@ -132,29 +144,46 @@ async def _invoke_and_encode(cycle: Cycle, step: Step, record: Record, attempt: 
     return fill_in_success(cycle, step, record, value)
 
 
-async def _run_function(cycle: Cycle, step: Step, record: Record, place: Place | None) -> Any:
-    on_loop = annotations.runs_on_loop(step.function)
-    if step.process:
-        value = await _run_in_process(cycle, step, record, place)
-    elif on_loop:
-        value = await _run_in_node(cycle, step, record, place, on_loop)
-    else:
-        async with cycle.services.thread_slots:
-            cycle.check_open()
-            if cycle.must_stop_before(step):  # Time has passed in the wait for a thread.
-                raise StepDeferred
-            value = await _run_in_node(cycle, step, record, place, on_loop)
+def _queue_success(cycle: Cycle, record: Record, place: Place | None) -> asyncio.Future[Record]:
+    if place is None and cycle.variables.is_all_queued:
+        return cycle.queue_success(record, None)
     with cycle.variables.taken() as pending:
         if place is None:
-            written = cycle.queue_success(record, pending)
-        else:
-            written = place.queue_outcome(0, steps.save_record, record, pending, None)
-    keep_in_journal(cycle, await cycle.committed(written))
-    return value
+            return cycle.queue_success(record, pending)
+        return place.queue_outcome(0, steps.save_record, record, pending, None)
 
 
-async def _run_in_node(cycle: Cycle, step: Step, record: Record, place: Place | None, on_loop: bool) -> Any:
+def _run_function(cycle: Cycle, step: Step, record: Record, place: Place | None) -> Awaitable[Any]:
+    """Make one attempt, and fill in the record if it succeeds. Await the result at once."""
+    if step.process:
+        return _run_in_process(cycle, step, record, place)
+    if annotations.runs_on_loop(step.function):
+        return _run_in_node(cycle, step, record, place, on_loop=True)
+    return _run_in_thread(cycle, step, record, place)
+
+
+async def _run_in_thread(cycle: Cycle, step: Step, record: Record, place: Place | None) -> Any:
+    slots = cycle.services.thread_slots
+    await slots.acquire()
+    try:
+        cycle.check_open()
+        if cycle.must_stop_before(step):  # Time has passed in the wait for a thread.
+            raise StepDeferred
+        return await _run_in_node(cycle, step, record, place, on_loop=False)
+    finally:
+        slots.release()
+
+
+def _run_in_node(cycle: Cycle, step: Step, record: Record, place: Place | None, *, on_loop: bool) -> Awaitable[Any]:
     attempt = Attempt(step.name, step.attempt)
+    if place is None and cycle.services.step_slots is None and not step.at_most_once:
+        return run_attempt(cycle, step, attempt, _invoke_and_encode(cycle, step, record, attempt, on_loop))
+    return _run_once_admitted(cycle, step, record, attempt, place, on_loop)
+
+
+async def _run_once_admitted(
+    cycle: Cycle, step: Step, record: Record, attempt: Attempt, place: Place | None, on_loop: bool
+) -> Any:
     with await admit(cycle, step, attempt, place):
         if cycle.services.step_slots is not None:
             record.started_at = cycle.now()

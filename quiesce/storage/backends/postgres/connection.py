@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import json
 import re
 import select
 import threading
@@ -12,8 +11,9 @@ from typing import Any
 
 import psycopg
 from psycopg import pq, sql
-from psycopg.adapt import Transformer
+from psycopg.adapt import PyFormat, Transformer
 from psycopg.errors import error_from_result
+from pydantic_core import to_json
 from sqlalchemy import Connection as SqlAlchemyConnection
 from sqlalchemy import Table
 
@@ -25,9 +25,10 @@ from quiesce.storage.backends.statements import Query, Row, Statement, on_confli
 
 CHANNEL = "quiesce"
 PING_INTERVAL = 5.0
+_FATAL_ERROR = pq.ExecStatus.FATAL_ERROR
 _PARAMETER = re.compile(r"(?<![:\w]):([a-z_]+)")
-# Not escaped to ASCII, because a database in SQL_ASCII refuses such escapes.
-_json = json.JSONEncoder(separators=(",", ":"), ensure_ascii=False).encode
+_quote = psycopg.adapters.get_dumper(str, PyFormat.TEXT)(str).quote
+"""What `sql.quote` ends up calling for text, without the five calls on the way."""
 _ROWS = "json_populate_recordset(NULL::{}, :rows) r"
 _OPEN_TRANSACTIONS = (
     "SELECT pid FROM pg_stat_activity WHERE right(application_name, length(:node) + 1) = ' ' || :node"
@@ -49,14 +50,19 @@ def _render(text: str, params: Mapping[str, Any]) -> str:
     return "".join(pieces)
 
 
+def _json(value: list[Any]) -> str:
+    """Not escaped to ASCII, because a database in SQL_ASCII refuses such escapes."""
+    return to_json(value).decode()
+
+
 def _literal(value: Any) -> str:
     if type(value) is int:
         return f" {value}"
     if type(value) is list:
-        return sql.quote(_json(value))
+        value = _json(value)
     # An enum's member stands for its value, as in JSON and on SQLite. psycopg and `str()` would both give its name.
     if isinstance(value, str):
-        return sql.quote(str.__str__(value))
+        return str(_quote(str.__str__(value)), "utf-8")
     return sql.quote(int(value) if isinstance(value, int) and not isinstance(value, bool) else value)
 
 
@@ -104,8 +110,7 @@ class PostgresStatements(Statements):
                 self.charset.check_all(f"the {noun}'s {column}".replace("_", " "), values)
 
     def serialise(self, name: str, *, shared: bool = False) -> None:
-        key = int.from_bytes(hashlib.sha256(f"quiesce/{name}".encode()).digest()[:8]) >> 1
-        self._send(f"SELECT pg_advisory_xact_lock{'_shared' if shared else ''}({key})")
+        self._send(_lock_sql(name, shared))
 
     def evict(self, node: str) -> None:
         for (pid,) in self._execute(_render(_OPEN_TRANSACTIONS, {"node": node})):
@@ -125,6 +130,12 @@ class SessionStatements(PostgresStatements):
         with self._connection.exec_driver_sql(text, execution_options={"no_parameters": True}) as result:
             cursor: Any = result.context.cursor
             return [[] if cursor.rownumber is None else cursor.fetchall() for _ in cursor.results()][1:]
+
+
+@functools.lru_cache(maxsize=512)
+def _lock_sql(name: str, shared: bool) -> str:
+    key = int.from_bytes(hashlib.sha256(f"quiesce/{name}".encode()).digest()[:8]) >> 1
+    return f"SELECT pg_advisory_xact_lock{'_shared' if shared else ''}({key})"
 
 
 @functools.cache
@@ -147,7 +158,7 @@ def _update_sql(table: Table, columns: tuple[str, ...]) -> str:
 def _as_json(columns: tuple[str, ...], rows: Sequence[Row]) -> Iterator[str]:
     """The rows as JSON arrays. Splitting them also keeps far from 1 GB, at which a server drops the connection."""
     for part in in_parts(columns, rows):
-        yield _json([{name: it for name, it in zip(columns, row, strict=True) if it is not None} for row in part])
+        yield _json([dict(zip(columns, row, strict=True)) for row in part])
 
 
 class PostgresConnection(PostgresStatements, Connection):
@@ -232,10 +243,10 @@ class PostgresConnection(PostgresStatements, Connection):
         self._in_transaction = False
         self._exchange("COMMIT")
 
-    def commit_with(self, statement: Statement, /, **params: Any) -> list[Row]:
-        last = self._bind(statement, params)
+    def commit_with(self, *queries: Query) -> list[list[Row]]:
+        texts = [self._bind(statement, params) for statement, params in queries]
         self._in_transaction = False
-        return self._exchange(last, "COMMIT")[0]
+        return self._exchange(*texts, "COMMIT")[:-1]
 
     def rollback(self) -> None:
         self._in_transaction = False
@@ -253,7 +264,7 @@ class PostgresConnection(PostgresStatements, Connection):
         try:
             results = self._round_trip(message.encode())
             for result in results:
-                if result.status == pq.ExecStatus.FATAL_ERROR:
+                if result.status == _FATAL_ERROR:
                     raise error_from_result(result)
             if self._refuses_read_only() and is_read_only(self._driver):
                 # It would go on answering reads, with rows that are ever further behind those of the new primary.

@@ -1,12 +1,12 @@
 """Statements and connections on SQLite."""
 
-import contextlib
+import bisect
 import functools
 import itertools
-import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pydantic_core import from_json
 from sqlalchemy import Table
 
 from quiesce.model.codec.plain import dumps
@@ -16,7 +16,7 @@ from quiesce.storage.backends.sqlite.database_file import DatabaseFile
 from quiesce.storage.backends.sqlite.file_guard import Driver
 from quiesce.storage.backends.statements import Row, Statement, on_conflict
 
-_CHUNK_SIZES = (256, 64, 16, 4, 1)
+_CHUNK_SIZES = (1, 4, 16, 64, 256)
 
 
 class SqliteStatements(Statements):
@@ -30,7 +30,7 @@ class SqliteStatements(Statements):
     def rows(self, statement: Statement, /, **params: Any) -> list[Row]:
         values = {name: dumps(value) if type(value) is list else value for name, value in params.items()}
         rows = self._execute(statement.sql("sqlite"), values)
-        return json.loads(rows[0][0]) if statement.packed else rows
+        return from_json(rows[0][0]) if statement.packed else rows
 
     def run(self, statement: Statement, /, **params: Any) -> None:
         self.rows(statement, **params)
@@ -46,10 +46,10 @@ class SqliteStatements(Statements):
     def _in_chunks(self, sql_for: Callable[[int], str], rows: Sequence[Row]) -> None:
         # Unlike executemany this gives up the GIL once a chunk, and a few fixed sizes stay in the statement cache.
         done = 0
-        for size in _CHUNK_SIZES:
-            while len(rows) - done >= size:
-                self._execute(sql_for(size), tuple(itertools.chain.from_iterable(rows[done : done + size])))
-                done += size
+        while done < len(rows):
+            size = _CHUNK_SIZES[bisect.bisect(_CHUNK_SIZES, len(rows) - done) - 1]
+            self._execute(sql_for(size), tuple(itertools.chain.from_iterable(rows[done : done + size])))
+            done += size
 
     def serialise(self, name: str, *, shared: bool = False) -> None:
         """Does nothing: a write transaction already excludes every other."""
@@ -60,6 +60,11 @@ class SqliteStatements(Statements):
 
 def _values(width: int, count: int) -> str:
     return "VALUES " + ",".join([f"({','.join('?' * width)})"] * count)
+
+
+@functools.cache
+def _with_values(sql: str, width: int, count: int) -> str:
+    return sql.format(rows=_values(width, count))
 
 
 @functools.cache
@@ -83,30 +88,49 @@ class SqliteConnection(SqliteStatements, Connection):
         self._file = file
         self._driver = driver
         self._timeout = timeout
-        self._write_locks = contextlib.ExitStack()
+        self._has_locks = False
 
     def _execute_or_read(self, sql: str, params: Any) -> list[Row]:
-        run = self._file.execute if self._driver.in_transaction else self._file.read
-        return run(self._driver, sql, params, self._timeout)
+        if self._driver.in_transaction:
+            return self._file.execute(self._driver, sql, params, self._timeout)
+        return self._file.read(self._driver, sql, params, self._timeout)
+
+    def run_with_rows(self, sql: str, rows: Sequence[Row]) -> int:
+        """Run `sql`, in which `{rows}` stands for the rows' VALUES, and return how many rows it has changed."""
+        before = self._driver.total_changes
+        self._in_chunks(functools.partial(_with_values, sql, len(rows[0])), rows)
+        return self._driver.total_changes - before
 
     def begin(self, timeout_multiplier: int = 1) -> None:
-        self._write_locks = self._file.begin(self._driver, self._timeout)
+        self._file.begin(self._driver, self._timeout)
+        self._has_locks = True
 
     def limit_lock_waits(self, seconds: float) -> None:
         """Does nothing: a write transaction already has SQLite's only lock."""
 
     def commit(self) -> None:
         self._execute("COMMIT", ())
-        with self._write_locks:
+        try:
             self._file.confirm_commit(self._driver)
+        finally:
+            self._release_locks()
 
     def rollback(self) -> None:
-        with self._write_locks:
+        try:
             if self._driver.in_transaction:
                 self._execute("ROLLBACK", ())
                 # A repeated write is acknowledged from what this transaction read, so the files must be intact.
                 self._file.check(self._driver)
+        finally:
+            self._release_locks()
 
     def close(self) -> None:
-        with self._write_locks:
+        try:
             self._driver.close()
+        finally:
+            self._release_locks()
+
+    def _release_locks(self) -> None:
+        if self._has_locks:
+            self._has_locks = False
+            self._file.release_locks(self._driver)

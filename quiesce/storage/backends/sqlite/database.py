@@ -91,8 +91,9 @@ class Sqlite(Database):
             driver: Any = connection.connection.driver_connection
             # A connection from the pool has not looked at the files since its last commit.
             self._file.check()
-            locks = self._file.begin(driver, LOCK_WAIT)
-            with locks:
+            self._file.begin(driver, LOCK_WAIT)
+            with contextlib.ExitStack() as locks:
+                locks.callback(self._file.release_locks, driver)
                 self._lock_releases[id(driver)] = locks.close
                 try:
                     with connection.begin():

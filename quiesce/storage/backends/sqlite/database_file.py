@@ -1,6 +1,5 @@
 """Opens sqlite3 connections to one database, and runs statements on them under its locks and its file guard."""
 
-import contextlib
 import functools
 import os
 import sqlite3
@@ -110,6 +109,11 @@ class DatabaseFile:
 
     def execute(self, driver: Driver, sql: str, params: Any = (), timeout: float = LOCK_WAIT) -> list[Row]:
         """Run a statement, and wait up to `timeout` while the database is locked."""
+        try:
+            return driver.execute(sql, params).fetchall()
+        except sqlite3.Error as error:
+            if not errors.is_busy(error):
+                raise errors.outage(error, self.label) or error from None
         return self._retry_while_busy(lambda: driver.execute(sql, params).fetchall(), timeout)
 
     def read(self, driver: Driver, sql: str, params: Any = (), timeout: float = LOCK_WAIT) -> list[Row]:
@@ -132,13 +136,12 @@ class DatabaseFile:
                     return rows
         raise Contention(f"{self.label} is being checkpointed too often to be read")
 
-    def begin(self, driver: Driver, timeout: float) -> contextlib.ExitStack:
-        """Open a write transaction, and return its locks. Close them once the transaction has ended."""
+    def begin(self, driver: Driver, timeout: float) -> None:
+        """Open a write transaction. Once it has ended, call `release_locks`, and only once."""
         # This process's writers queue here, where the first to wait is the first served.
         if not self._writer_lock.acquire(timeout):
             raise Contention(f"{self.label} is locked by a long transaction")
-        with contextlib.ExitStack() as locks:
-            locks.callback(self._writer_lock.release)
+        try:
             if self._guard is not None and driver.guard is None:
                 # A restored backup may have lost WAL mode, and commits are guarded only in that mode.
                 self.execute(driver, "PRAGMA journal_mode = WAL", timeout=timeout)
@@ -146,9 +149,17 @@ class DatabaseFile:
             if driver.guard is None:
                 self.execute(driver, "BEGIN IMMEDIATE", timeout=timeout)
             else:
-                locks.callback(driver.guard.release_write_lock)
                 self._retry_while_busy(functools.partial(driver.guard.begin, driver), timeout)
-            return locks.pop_all()
+        except BaseException:
+            self.release_locks(driver)
+            raise
+
+    def release_locks(self, driver: Driver) -> None:
+        try:
+            if driver.guard is not None:
+                driver.guard.release_write_lock()
+        finally:
+            self._writer_lock.release()
 
     def confirm_commit(self, driver: Driver) -> None:
         """Raises DatabaseUnavailable if the commit that `driver` has just made went to files that nobody will read."""

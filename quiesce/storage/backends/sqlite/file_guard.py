@@ -155,8 +155,8 @@ class FileGuard:
             raise DatabaseUnavailable(f"cannot use {self._path}: {self.fault}")
 
     def raise_if_unusable(self, driver: Driver) -> None:
-        self.raise_if_faulted()
-        if driver not in self._drivers:
+        if self.fault is not None or driver not in self._drivers:
+            self.raise_if_faulted()
             raise DatabaseUnavailable(f"the connection to {self._path} is closed, or belongs to the parent process")
 
     def check(self, driver: Driver | None = None) -> None:

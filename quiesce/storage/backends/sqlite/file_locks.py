@@ -24,6 +24,11 @@ INDEX_IN_USE = (128, 1)
 WRITER = (120, 1)
 """In the -shm file: the one write lock."""
 
+_SHARED = fcntl.LOCK_SH | fcntl.LOCK_NB
+# Packed once, since every commit uses them.
+_SHARE_WRITER = _FLOCK.pack(fcntl.F_RDLCK, os.SEEK_SET, *WRITER, 0)
+_FREE_WRITER = _FLOCK.pack(fcntl.F_UNLCK, os.SEEK_SET, *WRITER, 0)
+
 
 def has_ofd_locks(descriptor: int) -> bool:
     if sys.platform != "linux" or not hasattr(fcntl, "F_OFD_SETLK"):
@@ -54,7 +59,7 @@ def set_posix_lock(descriptor: int, where: Range) -> bool:
     """Takes a shared lock. This changes the very locks that SQLite holds for the process."""
     start, length = where
     try:
-        fcntl.lockf(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB, length, start)
+        fcntl.lockf(descriptor, _SHARED, length, start)
     except (BlockingIOError, PermissionError):
         return False
     return True
@@ -85,14 +90,19 @@ class WriteLock:
         if not self.has_ofd_locks:
             return True
         # Shared locks keep a writer out too, and can overlap, so the byte is never free in between.
-        return set_posix_lock(self._index, WRITER) and self.exclude_other_programs()
+        try:
+            fcntl.lockf(self._index, _SHARED, WRITER[1], WRITER[0])
+            fcntl.fcntl(self._index, fcntl.F_OFD_SETLK, _SHARE_WRITER)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
 
     def exclude_other_programs(self) -> bool:
         return self.has_ofd_locks and set_ofd_lock(self._index, fcntl.F_RDLCK, WRITER)
 
     def admit_other_programs(self) -> None:
         if self.has_ofd_locks:
-            set_ofd_lock(self._index, fcntl.F_UNLCK, WRITER)
+            fcntl.fcntl(self._index, fcntl.F_OFD_SETLK, _FREE_WRITER)
 
     def release(self) -> None:
         self.admit_other_programs()

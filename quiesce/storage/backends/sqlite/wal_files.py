@@ -58,6 +58,7 @@ class WalFiles:
         self._database = database
         self._wal = wal
         self._index = index
+        self.read_index = wal_index.IndexReader(index.descriptor).read
         self.write_lock = file_locks.WriteLock(wal.descriptor, index.descriptor)
         self.has_ofd_locks = self.write_lock.has_ofd_locks
         self._last_index: WalIndex | None = None
@@ -69,9 +70,6 @@ class WalFiles:
 
     def release(self) -> None:
         self._release()
-
-    def read_index(self) -> WalIndex | None:
-        return wal_index.read(self._index.descriptor)
 
     def has_stale_index_for(self, database: OpenFile) -> bool:
         """Whether this is the same database with a -shm file that has gone. A forked child may ask too."""
@@ -95,7 +93,7 @@ class WalFiles:
 
     def check_wal_size(self, index: WalIndex) -> None:
         """Raises FileChanged if the WAL is truncated. Call it before a write, which would hide the gap."""
-        if os.fstat(self._wal.descriptor).st_size < index.wal_size:
+        if os.lseek(self._wal.descriptor, 0, os.SEEK_END) < index.wal_size:
             raise _overwritten("database's -wal file", _RESTART_ADVICE)
 
     def _check_database_content(self, index: WalIndex, found: os.stat_result) -> None:
@@ -176,7 +174,7 @@ def _same_file(file: OpenFile, name: str, advice: str) -> os.stat_result:
         found = os.stat(file.path)
     except (FileNotFoundError, NotADirectoryError):
         raise FileChanged(f"the {name} was removed or renamed while in use; {advice}") from None
-    if not os.path.samestat(found, file.identity):
+    if found.st_ino != file.identity.st_ino or found.st_dev != file.identity.st_dev:
         raise FileChanged(f"the {name} was replaced while in use; {advice}")
     return found
 

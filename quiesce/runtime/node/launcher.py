@@ -1,0 +1,84 @@
+"""Starts a runner on the event loop for each cycle that the dispatcher has admitted, and notes when it has exited."""
+
+import asyncio
+import contextvars
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from quiesce.runtime.execution import taskless_runner
+from quiesce.runtime.execution.cycle import Cycle
+from quiesce.runtime.execution.registry import ExecutionCycleRegistry
+from quiesce.runtime.execution.runner import CycleRunner, resume_or_replay
+from quiesce.runtime.execution.services import NodeServices
+from quiesce.runtime.execution.taskless_runner import TasklessRunner
+from quiesce.runtime.execution.workflow_cache import WorkflowCache
+from quiesce.storage.schema.instance import Fence, id_of
+from quiesce.storage.store import waits_out_outages
+
+logger = logging.getLogger("quiesce")
+
+
+class Launcher:
+    """Use it on the event loop only."""
+
+    def __init__(self, services: NodeServices, registry: ExecutionCycleRegistry, on_slot: Callable[[], None]) -> None:
+        """`on_slot` is called when a cycle has left its slot without a stored ending."""
+        self.tasks: dict[asyncio.Task[None], Fence] = {}
+        """The runners that have a task, until they have exited. The event loop itself holds tasks only weakly."""
+        self.cache = WorkflowCache[CycleRunner](registry)
+        self._loop = services.loop
+        self._carry = services.carry
+        self._registry = registry
+        self._on_slot = on_slot
+        self._context = services.carry.cleared(contextvars.copy_context())
+        self._context.run(waits_out_outages.set, True)
+        self._stand_in: asyncio.Task[object] | None = None
+        """An idle task in place of those that taskless runners lack, for code that cancels every task of the loop."""
+
+    def start(self) -> None:
+        self._stand_in = self._loop.create_task(asyncio.Event().wait(), context=self._context.copy())
+        self._stand_in.add_done_callback(self._abandon_taskless)
+
+    def close(self) -> None:
+        self.cache.close()
+        if self._stand_in is not None:
+            self._stand_in.cancel()
+
+    @property
+    def is_cancelled(self) -> bool:
+        return self._stand_in is None or self._stand_in.cancelling() > 0
+
+    def _abandon_taskless(self, _: object) -> None:
+        for cycle in self._registry.cycles():
+            if cycle.changed.has_callback:
+                cycle.abandon()
+
+    def launch(self, cycles: list[Cycle]) -> None:
+        cache, needs_tasks = self.cache, self.is_cancelled
+        for cycle in cycles:
+            if cycle.fence.key in cache:
+                self._start_task(resume_or_replay(cycle, cache), cycle)
+            elif needs_tasks or not taskless_runner.can_start(cycle):
+                self._start_task(CycleRunner(cycle, cache).run(), cycle)
+            else:
+                context = self._carry.restored(self._context, cycle.instance.carried)
+                context.run(TasklessRunner(cycle, cache).start, self)
+
+    def give_task(self, runner: CycleRunner, cycle: Cycle) -> None:
+        # The caller may be in the workflow's context, where a new task would count as one of its branches.
+        self._loop.call_soon(lambda: self._start_task(runner.run(), cycle), context=self._context)
+
+    def _start_task(self, run: Coroutine[Any, Any, None], cycle: Cycle) -> None:
+        task = self._loop.create_task(run, context=self._carry.restored(self._context, cycle.instance.carried))
+        self.tasks[task] = cycle.fence
+        task.add_done_callback(self._task_done, context=self._context)
+
+    def _task_done(self, task: asyncio.Task[None]) -> None:
+        self.release(self.tasks.pop(task), None if task.cancelled() else task.exception())
+
+    def release(self, fence: Fence, error: BaseException | None) -> None:
+        if error is not None:
+            logger.error("The cycle of %r failed, and is left to recovery", id_of(fence.key), exc_info=error)
+        if fence in self._registry and self._registry.leave(fence):
+            self._on_slot()
