@@ -18,12 +18,15 @@ from benchmarks.distance import delayed
 from benchmarks.figures import number
 from benchmarks.large_values import KINDS as LARGE_VALUES
 from benchmarks.paths import PATHS
+from benchmarks.snapshots import LOADS as SNAPSHOT_LOADS
 from tests.support.postgres import PostgresServer
 from tests.support.release import ROOT, checked_out
 
 PARTS = (
     "speed",
     "release",
+    "jobs",
+    "snapshot",
     "start",
     "wake_ups",
     "large_values",
@@ -113,6 +116,15 @@ class Run:
         for label, rate in zip(folders, rates, strict=True):
             self.figures[setup, label, path].append(rate)
             click.echo(f"{setup:13} {label:12} {path}={number(rate)}", err=True)
+
+    def jobs(self, setup):
+        for _ in self._rounds if setup == "postgres" else ():
+            self._measure(setup, "quiesce jobs", "jobs.with_quiesce")
+            self._measure(setup, "PgQueuer", "jobs.with_pgqueuer")
+
+    def snapshot(self, setup):
+        for callers in SNAPSHOT_LOADS if setup == "postgres" else ():
+            self._beside_release(setup, "snapshots.measure", callers)
 
     def start(self, setup):
         self._beside_release(setup, "starting.programs")

@@ -8,10 +8,10 @@ import time
 from sqlalchemy import text
 
 from benchmarks import speed
-from benchmarks.workload import nothing, three, throughput
+from benchmarks.workload import IN_FLIGHT, nothing, three, throughput
 from quiesce import Context, Host, workflow
 
-PATHS = ("async_steps", "plain_steps", "transaction", "signal", "ordered_by", "http")
+PATHS = ("async_steps", "alone", "plain_steps", "transaction", "signal", "ordered_by", "http")
 
 
 def _nothing_in_a_thread() -> None:
@@ -48,6 +48,7 @@ async def ordered_by(ctx: Context, n: int) -> int:
 
 _WORKFLOWS = {
     "async_steps": three,
+    "alone": three,
     "plain_steps": plain_steps,
     "transaction": transaction,
     "signal": signal,
@@ -73,6 +74,6 @@ async def take_turns(url, path):
     async with speed.running_over_http(url) if path == "http" else _running_in_process(url, path) as run_one:
         while line := await asyncio.to_thread(sys.stdin.readline):
             began = time.perf_counter()
-            rate = await throughput(run_one, float(line))
+            rate = await throughput(run_one, float(line), 1 if path == "alone" else IN_FLIGHT)
             took = time.perf_counter() - began
             print(rate * took, took, flush=True)

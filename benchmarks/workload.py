@@ -112,6 +112,16 @@ async def throughput(run_one, seconds, in_flight=IN_FLIGHT):
     return next(numbers) / (time.perf_counter() - began)
 
 
+async def run_all(run_one, count, in_flight=IN_FLIGHT):
+    numbers = iter(range(count))
+
+    async def caller():
+        for number in numbers:
+            await run_one(number)
+
+    await asyncio.gather(*(caller() for _ in range(in_flight)))
+
+
 async def median_ms(call, times):
     taken = []
     for n in range(times):
