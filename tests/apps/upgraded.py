@@ -3,7 +3,7 @@
 import contextvars
 
 import quiesce
-from quiesce import Concurrency, Context, Every, Host, InstanceInfo, workflow
+from quiesce import Concurrency, Context, Cron, Every, Host, InstanceInfo, workflow
 from tests.apps.trail import leave
 
 IS_NEW = hasattr(quiesce, "Throttle")
@@ -86,6 +86,16 @@ async def sweep(ctx: Context) -> None:
     await ctx.step("sweep", leave, "sweep", ctx.firing.id, "new" if IS_NEW else "1.0")
 
 
+@workflow(**if_new(lambda: {"on": [Cron("0 0 29 2 *", delivery="permanent", job="ledger")]}))
+async def audit(ctx: Context) -> None:
+    pass
+
+
+@workflow
+async def counted(ctx: Context) -> int:
+    return await ctx.wait("text", type=int)
+
+
 @workflow
 async def racing(ctx: Context) -> list:
     return list(await ctx.race("first", note.call(), note.call()))
@@ -107,5 +117,6 @@ async def broken(ctx: Context) -> None:
     raise ValueError("out of stock")
 
 
-workflows = [pack, order, note, job, brief, rationed, reshaped, sweep, broken, *([racing, desk] if IS_NEW else [])]
+workflows = [pack, order, note, job, brief, rationed, reshaped, sweep, audit, counted, broken]
+workflows += [racing, desk] if IS_NEW else []
 host = Host(workflows, **if_new(lambda: {"carry": [tenant], "on_fault": alert}))

@@ -10,20 +10,21 @@ from tests.support.sql import query
 
 pytestmark = pytest.mark.unmigrated
 
+STRIDE = 4
+"""A commit in the middle shows at every later kill, so a few statements are passed over. 1 tries each."""
+
 
 @pytest.mark.timeout(600)
-async def test_a_kill_after_any_statement_leaves_the_old_schema_and_the_next_start_finishes(deployment):
+async def test_a_killed_migration_leaves_the_old_schema_and_the_next_start_finishes(deployment):
     url = deployment.database_url
     restore(RELEASES[0], url)
     stored = {row["id"]: row["status"] for row in query(url, "SELECT id, status FROM quiesce_instances")}
 
-    # SQLite's driver is the one that may commit by itself before DDL, so there no statement is left out.
-    stride = 1 if url.startswith("sqlite") else 5
-    command = [sys.executable, "-m", "tests.apps.killed_migration", str(stride)]
+    command = [sys.executable, "-m", "tests.apps.killed_migration", str(STRIDE)]
     done = subprocess.run(command, env=deployment.environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     (_, *old), *killed, last = map(str.split, done.stdout.splitlines())
-    assert len(killed) * stride > 80
+    assert len(killed) * STRIDE > 80
     assert killed == [[str(-signal.SIGKILL), *old]] * len(killed)
     assert (old[0], last[:2]) == ("1", ["0", "2"]), done.stderr
 

@@ -34,7 +34,8 @@ def old_code():
 def start(deployment, code):
     port = unused_port()
     command = [*QUIESCE, "serve", APP, "--port", str(port)]
-    environment = deployment.environment() | {"PYTHONPATH": str(code)}
+    # A race that is won under 1.0 waits for a round of recovery.
+    environment = deployment.environment(recovery_interval="2s") | {"PYTHONPATH": str(code)}
     deployment.servers.append(Server(command, port, deployment.folder, environment))
     return deployment.servers[-1].wait_until_ready()
 
@@ -67,7 +68,7 @@ class Load:
             self._address(number)
 
     def _run(self):
-        while not self._stop.wait(0.15):
+        while not self._stop.wait(0.1):
             with self._turn:
                 self.node.submit("order", self.submitted, id=f"order-{self.submitted}")
                 if self.submitted >= self.LAG:
@@ -92,8 +93,9 @@ class Load:
 
 def use_new_features(node):
     """Leaves an instance in each state that release 1.0 does not know."""
-    for workflow in ("job", "brief", "racing", "desk"):
+    for workflow in ("job", "brief", "racing", "desk", "counted"):
         node.submit(workflow, id=workflow)
+    send(node, "counted", "no number")
     node.submit("note", id="keyed", key="k", labels={"customer": "42"}, signal={"name": "other"})
     node.submit("note", id="debounced", debounce={"key": "d", "period": "1h"})
     node.submit("broken", id="broken")
@@ -109,6 +111,8 @@ def use_new_features(node):
         node.reaches(id, "Suspended")
     node.admin("POST", "instances/job/pause", {"children": True})
     node.admin("POST", "schedules", {"name": "stored", "workflow": "pack", "input": 0, "cron": "0 0 29 2 *"})
+
+    until(lambda: node.entries("instances/counted/log", "SignalRejected"), "the signal to be set aside")
 
     send(node, "reshaped")
     until(lambda: node.admin("GET", "instances/reshaped")["heldBy"] == "code", "the instance to be held")
@@ -146,6 +150,7 @@ def end_the_rest(node):
     node.admin("POST", "instances/throttled/cancel")
     for id in ("brief", "desk", "debounced", *ids(node, "instances?parent=job")):
         send(node, id)
+    send(node, "counted", 3)
     # The first instance of the key left a signal unread, so it has a successor.
     until(lambda: len(ids(node, "instances?key=k")) == 2, "the successor")
     send(node, ids(node, "instances?key=k")[0])
@@ -169,6 +174,8 @@ def test_a_roll_forward_back_and_forward_again_loses_and_repeats_nothing(deploym
 
         rolled_back = start(deployment, old_code)
         assert rolled_back.http.get(f"{ADMIN}/throttles").status_code == 404
+        [node] = [it["id"] for it in rolled_back.admin("GET", "status")["nodes"] if it["pid"] == upgraded.pid]
+        upgraded.admin("POST", "pause", {"node": node})
         load.move_to(rolled_back)
         read_everything(rolled_back)
         rolled_back.admin("POST", "workflows/reshaped/resume")
