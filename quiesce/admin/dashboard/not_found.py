@@ -7,13 +7,16 @@ from starlette.responses import Response
 
 from quiesce.admin.dashboard.rendering import render_error
 from quiesce.admin.dashboard.visit import ROOT, Visit
+from quiesce.admin.endpoints import PREFIX
 from quiesce.model.errors import NotFound, QuiesceError
 
 
 def is_for_a_page(request: Request) -> bool:
     """False for a client of the API that has mistyped its prefix, and asks for JSON."""
     scope, accepted = request.scope, request.headers.get("accept", "")
-    is_below = scope["path"].removeprefix(scope.get("root_path", "")).startswith(f"{ROOT}/")
+    path = scope["path"].removeprefix(scope.get("root_path", ""))
+    # The API's own mount does not match a path with a line break.
+    is_below = path.startswith(f"{ROOT}/") and not path.startswith(f"{PREFIX}/")
     return is_below and request.method in ("GET", "HEAD") and ("html" in accepted or "json" not in accepted)
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from quiesce import Client, Conflict, UsageError
-from quiesce.admin.dashboard import actions
+from quiesce.admin.dashboard import runtime_actions
 from quiesce.storage.cluster import nodes
 from tests.support import only_sqlite
 from tests.support.hosts import admin, advance, http, log_of, reaches, stop_polling
@@ -170,7 +170,7 @@ async def test_a_force_on_a_drained_node_says_so_and_claims_nothing(database_url
         handle = await shop.running(host, "a")
         first = await admin(host, "POST", "force")
         assert (first["alreadyDrained"], first["interrupted"]) == ([], 1)
-        said = await actions._force(await client._operations(), {})
+        said = await runtime_actions.force(await client._operations(), {})
         assert said == "1 node was already drained. Nothing was interrupted."
         assert await admin(host, "POST", "force") == first | {"alreadyDrained": [host._node().id], "interrupted": 0}
         await reaches(handle, "Interrupted")
