@@ -1,10 +1,15 @@
 """Gives a worker its node's view of things, so that it finds the same modules and files."""
 
 import contextlib
+import functools
+import importlib
 import logging
 import os
+import pkgutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from typing import Self
 
 from quiesce.model.failures import PACKAGE_FOLDER
@@ -30,11 +35,29 @@ def _import_path() -> list[str]:
     return [*path, *earlier, _PACKAGE_PARENT]
 
 
+@functools.lru_cache(maxsize=1)
+def _hidden_modules(path: tuple[str, ...]) -> list[str]:
+    """The modules that the node imported by `STARTING_PATH`, and for which `path` would give other files."""
+    hidden = []
+    for found in pkgutil.iter_modules([entry for entry in path if entry not in STARTING_PATH]):
+        file = getattr(sys.modules.get(found.name), "__file__", None)
+        if file and _file_of(found.name, STARTING_PATH) == os.path.realpath(file) != _file_of(found.name, path):
+            hidden.append(found.name)
+    return hidden
+
+
+def _file_of(module: str, path: Sequence[str]) -> str | None:
+    spec = PathFinder.find_spec(module, path)
+    return None if spec is None or spec.origin is None else os.path.realpath(spec.origin)
+
+
 @dataclass(frozen=True)
 class Setup:
     """It is sent with every attempt, since a worker is reused and its node may have changed any of this."""
 
     path: list[str]
+    hidden_modules: list[str]
+    """A worker imports these before it takes `path`, since the app may go on to import what needs them."""
     argv: list[str]
     folder: str | None
     environment: dict[bytes, bytes]
@@ -48,7 +71,8 @@ class Setup:
             folder = None
         loggers = [logging.root, *logging.root.manager.loggerDict.copy().values()]
         levels = {it.name: it.level for it in loggers if isinstance(it, logging.Logger) and it.level}
-        return cls(_import_path(), list(sys.argv), folder, dict(os.environb), levels)
+        path = _import_path()
+        return cls(path, _hidden_modules(tuple(path)), list(sys.argv), folder, dict(os.environb), levels)
 
     def apply(self, previous: Self | None) -> None:
         """Apply what has changed since `previous`. The rest stays as the worker's own imports have left it."""
@@ -56,6 +80,8 @@ class Setup:
             with contextlib.suppress(OSError):
                 os.chdir(self.folder)
         if previous is None or self.path != previous.path:
+            for name in self.hidden_modules:
+                importlib.import_module(name)
             sys.path[:] = self.path
         if previous is None or self.argv != previous.argv:
             sys.argv[:] = self.argv
