@@ -15,7 +15,7 @@ from pathlib import Path
 import click
 
 from tests.support.postgres import INSTALL_ADVICE, PostgresServer
-from tests.sweep.points import SERIES, SIDES, Point
+from tests.sweep.points import SIDES, Point
 from tests.sweep.server import Server
 from tests.sweep.sweep import Sweep
 from tests.sweep.workloads import WORKLOADS
@@ -30,9 +30,11 @@ def _read_points(context, option, texts):
     points = []
     for text in texts:
         fields = text.split(":")
-        is_known = len(fields) == 4 and fields[0] in _BLOWS and fields[1] in SIDES and fields[2] in SERIES
+        is_known = len(fields) == 4 and fields[0] in _BLOWS and fields[1] in SIDES
         if not (is_known and fields[3].isdecimal()) or (len(texts) > 1 and fields[0] != "crash"):
-            raise click.BadParameter(f"{text!r} is not a point such as crash:after:work:7; only crashes may be several")
+            raise click.BadParameter(
+                f"{text!r} is not a point such as crash:after:writer:7; only crashes may be several"
+            )
         points.append(Point(*fields[:3], int(fields[3])))
     return points
 
@@ -83,6 +85,7 @@ def _isolate():
     signal.signal(signal.SIGTERM, lambda number, frame: signal.raise_signal(signal.SIGINT))
     # The collector need not look through all that has been imported after every few runs.
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @contextlib.contextmanager

@@ -117,8 +117,6 @@ class Database:
 class SharedDatabase(Database):
     """The database of a node in the sweep's own process. `present` has the ids of the nodes that count as alive."""
 
-    announcer = None
-
     def __init__(self, real, fate, pool, present):
         super().__init__(real, fate)
         self.node = None
@@ -129,9 +127,14 @@ class SharedDatabase(Database):
         self._fate.admit()
         return Connection(self._pool.take(timeout), self._fate, functools.partial(self._pool.give_back, timeout))
 
-    def listen(self, scope, origin, listener, stop):
+    def announce(self, scope, origin, hints, run):
         """Hints between nodes may be lost, and here they are."""
+
+    def listen(self, scope, origin, listener, stop):
         stop.wait()
+
+    def interrupt_listener(self, scope, origin):
+        return True
 
     @contextlib.contextmanager
     def hold_presence(self, node):

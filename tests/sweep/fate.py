@@ -50,7 +50,7 @@ class Fate:
         thread = threading.get_ident()
         self.commits_under_way.add(thread)
         try:
-            point = None if self.blow else self._counter.count("lease" if place == "lease" else "work")
+            point = None if self.blow else self._counter.count(place)
             if point and point.side == "before":
                 self._strike(point, place)
             self.admit(roll_back)

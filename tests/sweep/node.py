@@ -55,6 +55,7 @@ class Node:
         settings = _SETTINGS | run.settings | {"database_url": run.server.url, "scope": run.scope}
         self.host = _Host(run.workload.workflows, (), recoverables, deps=self, patience=PATIENCE, **settings)
         self.host._database = self._database
+        # With the kit's hook in place, a node would keep no suspended workflow in memory.
         self.host._before_attempt = None
         self.host._clock._start = max((it.now for it in run.ledger.noted("clock")), default=START)
         self.note("node")
@@ -78,6 +79,12 @@ class Node:
         """Wait for the first round of a recoverable, which a node begins as it starts."""
         runs = self.host._node().recoverables
         await until(lambda: name in runs and runs[name].last_run_at is not None)
+
+    async def started(self):
+        """Wait for the commits with which the first node of a scope begins."""
+        for name in ("internal.abandoned-locks", "internal.won-races"):
+            await self.recovered(name)
+        await self.flush()
 
     def is_quiet(self):
         """Whether each of its cycles, if it has any, waits for the client."""

@@ -5,8 +5,11 @@ import threading
 from typing import NamedTuple
 
 SIDES = ("before", "after")
-SERIES = ("work", "lease")
-"""The heartbeat's commits are numbered apart, since they come at any moment and would shift the others' numbers."""
+START, ANY = "start", "any"
+"""Commits are numbered apart for each place that makes them, since threads that race would shift each other's numbers.
+
+Two series are no place: the commits before the client's first call, and all commits but the heartbeat's.
+"""
 
 
 class Point(NamedTuple):
@@ -26,14 +29,18 @@ class Counter:
 
     def __init__(self, points):
         self.total = 0
+        self.has_started = False
+        self.places = set()
         self._points = collections.deque(points)
         self._counts = collections.Counter()
         self._lock = threading.Lock()
 
-    def count(self, series):
+    def count(self, place):
         with self._lock:
             self.total += 1
-            self._counts[series] += 1
+            self._counts[place if self.has_started else START] += 1
+            self._counts[ANY] += place != "lease"
+            self.places.add(place)
             if self._points and self._counts[self._points[0].series] == self._points[0].number:
                 self._counts.clear()
                 return self._points.popleft()

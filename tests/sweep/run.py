@@ -95,7 +95,10 @@ class Run:
         """Run a node until it stops or is struck. If it is frozen, returns what its successor must do first."""
         node = Node(self, counter, view)
         self._nodes.append(node)
-        life, struck = asyncio.create_task(self._live(node, before_script)), asyncio.create_task(node.struck.wait())
+        life, struck = (
+            asyncio.create_task(self._live(node, counter, before_script)),
+            asyncio.create_task(node.struck.wait()),
+        )
         await asyncio.wait([life, struck], return_when=asyncio.FIRST_COMPLETED)
         struck.cancel()
         if node.fate.is_frozen:
@@ -107,15 +110,18 @@ class Run:
         else:
             await life
             if self.ledger.noted("script-ended"):
-                self.ledger.note("done")
+                self.ledger.note("done", places=sorted(counter.places))
         self._nodes.remove(node)
         return None
 
-    async def _live(self, node, before_script):
+    async def _live(self, node, counter, before_script):
         async with node.host:
             if before_script is not None:
                 await before_script(node)
-            script, struck = asyncio.create_task(self._run_script(node)), asyncio.create_task(node.struck.wait())
+            script, struck = (
+                asyncio.create_task(self._run_script(node, counter)),
+                asyncio.create_task(node.struck.wait()),
+            )
             await asyncio.wait([script, struck], return_when=asyncio.FIRST_COMPLETED)
             script.cancel()
             struck.cancel()
@@ -126,8 +132,11 @@ class Run:
                 node.host._node().monitor.refresh()
                 await until(node.is_quiet)
 
-    async def _run_script(self, node):
+    async def _run_script(self, node, counter):
         try:
+            if node.number == 0:
+                await node.started()
+            counter.has_started = True
             if not self.ledger.noted("script-ended"):
                 await self.workload.script(Client(node, self._seed))
             await node.host.settle()

@@ -5,7 +5,7 @@ import itertools
 import random
 from typing import NamedTuple
 
-from tests.sweep.points import SERIES, SIDES, Point
+from tests.sweep.points import ANY, SIDES, START, Point
 from tests.sweep.run import Run
 
 _FURTHER_CRASHES = (0, 1, 2, 3, 4, 5)
@@ -32,16 +32,18 @@ class Sweep:
 
     def failures(self, workload, seed, blow, stride=1):
         """Sweep a workload, and yield each run that fails. With a `stride`, only one commit in so many is struck."""
-        for series in SERIES:
+        to_sweep = [START]
+        for series in to_sweep:
             for points in _runs(random.Random(f"{seed}/{workload.name}/{blow}/{series}"), blow, series, stride):
-                struck, failure = self.run(workload, seed, points)
+                ledger, failure = self.run(workload, seed, points)
+                to_sweep += [place for it in ledger.noted("done") for place in it.places if place not in to_sweep]
                 if failure is not None:
                     yield failure._replace(stride=stride)
-                if not struck:
-                    break  # The workload has fewer commits than that.
+                if not ledger.noted("struck"):
+                    break  # The series has fewer commits than that.
 
     def run(self, workload, seed, points):
-        """The blows that fell, and the failure if there is one."""
+        """The run's ledger, and the failure if there is one."""
         has_file = workload.has_processes or any(point.blow == "kill" for point in points)
         run = Run(self._server, workload, seed, points, self._folder if has_file else None)
         breaches = run.perform()
@@ -49,7 +51,7 @@ class Sweep:
         self.runs += 1
         self.blows.update("again" if n else it.point[0] for n, it in enumerate(struck))
         self.places.update(it.place for it in struck)
-        return struck, Failure(workload.name, seed, points, breaches, str(run.ledger)) if breaches else None
+        return run.ledger, Failure(workload.name, seed, points, breaches, str(run.ledger)) if breaches else None
 
 
 def _runs(chance, blow, series, stride):
@@ -63,4 +65,4 @@ def _runs(chance, blow, series, stride):
 def further_crashes(chance):
     """Crashes of the nodes that follow, among the commits by which they join, reclaim and replay."""
     count = chance.choice(_FURTHER_CRASHES)
-    return [Point("crash", chance.choice(SIDES), "work", chance.randint(1, _COMMITS_OF_RECOVERY)) for _ in range(count)]
+    return [Point("crash", chance.choice(SIDES), ANY, chance.randint(1, _COMMITS_OF_RECOVERY)) for _ in range(count)]

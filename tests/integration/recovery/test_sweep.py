@@ -49,15 +49,16 @@ def test_the_workloads_survive_crashes_and_freezes(sweep, server):
     if server.database.dialect == "postgresql":
         workloads = workloads[::2]  # A run takes twice as long there.
     runs = [
-        (it, [Point("crash", chance.choice(SIDES), "work", chance.randint(4, 7)) for _ in "ab"]) for it in workloads
+        (it, [Point("crash", chance.choice(SIDES), "writer", chance.randint(2, 5)) for _ in "ab"]) for it in workloads
     ]
-    runs += [(it, [Point("freeze", chance.choice(SIDES), "work", 5)]) for it in workloads[::7]]
+    runs += [(it, [Point("freeze", chance.choice(SIDES), "writer", 3)]) for it in workloads[::7]]
     runs += [(WORKLOADS["timers"], [Point("crash", "after", "lease", 1)])]
     for workload, points in runs:
-        struck, failure = sweep.run(workload, SEED, points)
+        _, failure = sweep.run(workload, SEED, points)
         if failure is not None:
             command_line.show(failure, server.database.dialect.removesuffix("ql"))
-        assert struck and failure is None
+        assert failure is None
+    assert sweep.blows.total() >= len(runs)
 
 
 @on_sqlite
@@ -74,13 +75,13 @@ def test_each_commit_is_struck_on_both_sides(sweep, monkeypatch):
         await client.expect_end("a", None)
 
     assert list(sweep.failures(Workload("both_kinds", script, (both_kinds,)), SEED, "crash")) == []
-    assert sweep.places.keys() >= {"writer", "transaction"} and sweep.blows["crash"] >= 10
+    assert sweep.places["transaction"] == 2 and sweep.places["writer"] >= 8
 
 
 def test_a_node_is_really_killed(database_url):
     database = "sqlite" if database_url.startswith("sqlite") else "postgres"
     names = ["streams", "transactions", "processes" if database == "sqlite" else "throttles"]
-    options = [f"--database={database}", f"--seed={SEED}", "--at=kill:before:work:5"]
+    options = [f"--database={database}", f"--seed={SEED}", "--at=kill:before:writer:3"]
     command = [sys.executable, "-m", "tests.sweep", *options, *(f"--workload={name}" for name in names)]
     run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout + run.stderr
@@ -122,7 +123,7 @@ def damage_at_each_crash(monkeypatch, statement):
 def test_each_check_fails_when_a_crash_damages_the_database(sweep, monkeypatch, title):
     name, statement = DAMAGE[title]
     damage_at_each_crash(monkeypatch, statement)
-    runs = (sweep.run(WORKLOADS[name], SEED, [Point("crash", "after", "work", n)])[1] for n in range(4, 20))
+    runs = (sweep.run(WORKLOADS[name], SEED, [Point("crash", "after", "any", n)])[1] for n in range(4, 20))
     assert first_failure(filter(None, runs), title)
 
 
