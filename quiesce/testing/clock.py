@@ -10,6 +10,7 @@ from quiesce.runtime.node.node import Node
 from quiesce.storage.backends.statements import Row, Statement, param
 from quiesce.storage.instances import mismatch_retries, timers
 from quiesce.storage.instances.queue_fronts import OCCUPIED
+from quiesce.storage.instances.throttles.requests import Unsettled
 from quiesce.storage.reports import retention, zero_retention
 from quiesce.storage.schedules import admission, declarations, outlook
 from quiesce.storage.schedules.rows import TABLES
@@ -57,7 +58,7 @@ def catch_up(batch: Batch, node: Node, duties: outlook.Duties) -> Idle | None:
 
     This must be an exclusive write, so that no other write can add work between the checks.
     """
-    if batch.throttle_requests or batch.rows(_ANY_OWNED, node=node.id):
+    if batch.state(Unsettled) or batch.rows(_ANY_OWNED, node=node.id):
         return None
     if batch.control.paused or not node.signal.is_accepting_new_work:
         return Idle()

@@ -78,7 +78,7 @@ class DryRun:
         contain_tasks()
         self.last_call_at = time.monotonic()
         root = cycle.branches.root = asyncio.create_task(self._run_body(arguments))
-        root.add_done_callback(cycle.changed.set)
+        root.add_done_callback(cycle.changed)
         while not (root.done() or cycle.closed or self.is_hung):
             if not cycle.branches.all_waiting:
                 await self._wait_for_change()

@@ -7,6 +7,7 @@ tasks that users' code starts, these become an exception group of one, which is 
 import asyncio
 import contextlib
 import contextvars
+import functools
 import operator
 import os
 import sys
@@ -52,16 +53,19 @@ def must_propagate(error: BaseException, task: asyncio.Task[Any] | None) -> bool
     return isinstance(error, EXITS) and is_from_signal(error)
 
 
-class ExitIfForked:
-    """Ends a process that users' code forks inside this block, when it leaves the block.
+class _ExitIfForked:
+    """Guards any number of blocks in the process `pid`.
 
-    The child is a copy of the node. Left alone, it would take its own `sys.exit` for a failed step and run on.
+    A forked child is a copy of the node. Left alone, it would take its own `sys.exit` for a failed step and run on.
     """
 
     __slots__ = ("_pid",)
 
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+
     def __enter__(self) -> None:
-        self._pid = forks.pid
+        pass
 
     def __exit__(self, error_type: object, error: BaseException | None, trace: object) -> None:
         # GeneratorExit is a child's collector closing its copy of some other step's coroutine.
@@ -73,6 +77,14 @@ class ExitIfForked:
             sys.stdout.flush()
         finally:
             os._exit(status)
+
+
+_in_process = functools.cache(_ExitIfForked)
+
+
+def exit_if_forked() -> _ExitIfForked:
+    """`with exit_if_forked():` ends a process that users' code forks inside the block, when it leaves the block."""
+    return _in_process(forks.pid)
 
 
 def _report_exit(error: BaseException | None) -> int:

@@ -16,7 +16,7 @@ from quiesce.model.process.threads import call_soon, set_result_if_pending
 from quiesce.model.statuses import Interruption
 from quiesce.runtime.execution.attempt import Attempt, Step, current_attempt, note_running
 from quiesce.runtime.execution.branches import Branches, CycleEnded, Parked
-from quiesce.runtime.execution.containment import ExitIfForked
+from quiesce.runtime.execution.containment import exit_if_forked
 from quiesce.runtime.execution.flag import Flag
 from quiesce.runtime.execution.journal import Journal
 from quiesce.runtime.execution.services import NodeServices
@@ -400,17 +400,20 @@ class Cycle:
 
     async def in_thread(self, function: Callable[[*Args], T], *args: *Args) -> T:
         """Run `function` on a thread. Cancelling this leaves the thread running."""
-        running = self.start_thread(function, *args)
         # Not `shield`, which from Python 3.14 would log how the thread then ends, nor the much slower `wait`.
         ended = self.services.loop.create_future()
-        running.add_done_callback(functools.partial(set_result_if_pending, ended))
+        running = self.start_thread(function, *args, ended=ended)
         await ended
         return running.result()
 
-    def start_thread(self, function: Callable[..., T], *args: Any) -> asyncio.Future[T]:
+    def start_thread(
+        self, function: Callable[..., T], *args: Any, ended: asyncio.Future[None] | None = None
+    ) -> asyncio.Future[T]:
+        """`ended` is resolved when the function has ended. Cancelling it leaves the returned future alone."""
+
         def run_unless_closed() -> T:
             self.check_open()  # A cancel may have returned to its caller while the thread was starting.
-            with ExitIfForked():
+            with exit_if_forked():
                 return function(*args)
 
         running = self.services.threads.run(run_unless_closed)
@@ -418,13 +421,15 @@ class Cycle:
         self.services.running_threads.add(running, functools.partial(self._has_abandoned, current_attempt.get()))
         # The runner gives an abandoned thread time to see `ctx.stopping` and make its last checkpoint.
         self.threads |= {running}
-        running.add_done_callback(self._thread_done)
+        running.add_done_callback(functools.partial(self._thread_done, ended))
         return running
 
     def _has_abandoned(self, attempt: Attempt | None) -> bool:
         return self.state.is_closed or (attempt is not None and attempt.abandoned)
 
-    def _thread_done(self, running: asyncio.Future[Any]) -> None:
+    def _thread_done(self, ended: asyncio.Future[None] | None, running: asyncio.Future[Any]) -> None:
         self.services.running_threads.remove(running)
         self.threads -= {running}
         running.exception()  # Marks it as retrieved, since its waiter may be gone.
+        if ended is not None:
+            set_result_if_pending(ended, None)

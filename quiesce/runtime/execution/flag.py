@@ -19,8 +19,11 @@ class Flag:
     def has_callback(self) -> bool:
         return self._callback is not None
 
-    def set(self, _: object = None) -> None:
-        """The argument lets it serve as a future's callback."""
+    def __call__(self, done: object) -> None:
+        """It serves as a future's callback, without a bound method for the garbage collector to follow."""
+        self.set()
+
+    def set(self) -> None:
         self.is_set = True
         callback, self._callback = self._callback, None
         if callback is not None:

@@ -53,7 +53,8 @@ class Journal:
                 it.name for it in records.values() if it.value is None and it.status == StepStatus.SUCCEEDED
             }
         self._newest_at_start: tuple[str, Micros] | None = self.last_written
-        self._used: set[str] = set()
+        self._used: dict[str, None] = {}
+        """Not a set, which the garbage collector would count and follow."""
 
     @property
     def is_unused(self) -> bool:
@@ -90,7 +91,7 @@ class Journal:
                     "call ctx.restart(input) to go on with none"
                 )
             self._steps += 1
-        self._used.add(name)
+        self._used[name] = None
         return record
 
     def place(self, record: Record, now: Micros) -> None:

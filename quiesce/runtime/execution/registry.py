@@ -17,7 +17,7 @@ class ExecutionCycleRegistry:
     def __init__(self, signal: QuiescenceSignal) -> None:
         self._signal = signal
         self._cycles: dict[Fence, Cycle] = {}
-        self._by_instance: dict[str, list[Cycle]] = {}
+        self._by_instance: dict[str, tuple[Cycle, ...]] = {}
         """An instance has several while a cycle that has lost it is still being cancelled."""
         self._lock = threading.RLock()
         self._changed = threading.Condition(self._lock)
@@ -37,7 +37,7 @@ class ExecutionCycleRegistry:
             if not self._signal.is_accepting_new_work:
                 return False
             self._cycles[cycle.fence] = cycle
-            self._by_instance[cycle.fence.key] = [*self.of_instance(cycle.fence.key), cycle]
+            self._by_instance[cycle.fence.key] = (*self._by_instance.get(cycle.fence.key, ()), cycle)
             return True
 
     def replace(self, claimed: Cycle, kept: Cycle) -> bool:
@@ -48,7 +48,7 @@ class ExecutionCycleRegistry:
             kept.continue_as(claimed)
             self._cycles[kept.fence] = kept
             key = kept.fence.key
-            self._by_instance[key] = [kept if cycle is claimed else cycle for cycle in self._by_instance[key]]
+            self._by_instance[key] = tuple(kept if cycle is claimed else cycle for cycle in self._by_instance[key])
             return True
 
     def leave(self, fence: Fence) -> bool:
@@ -59,7 +59,7 @@ class ExecutionCycleRegistry:
                 return False
             of_instance = self._by_instance[fence.key]
             if len(of_instance) > 1:
-                self._by_instance[fence.key] = [cycle for cycle in of_instance if cycle is not leaving]
+                self._by_instance[fence.key] = tuple(cycle for cycle in of_instance if cycle is not leaving)
             else:
                 del self._by_instance[fence.key]
             if not self._cycles:

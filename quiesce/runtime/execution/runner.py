@@ -20,7 +20,7 @@ from quiesce.model.failures import Failure, leaves, message_of, ungrouped
 from quiesce.model.names import printable
 from quiesce.model.policies import next_attempt
 from quiesce.runtime.execution import body_errors, workflow_cache
-from quiesce.runtime.execution.containment import ExitIfForked, contain_tasks, must_propagate, task_observer
+from quiesce.runtime.execution.containment import contain_tasks, exit_if_forked, must_propagate, task_observer
 from quiesce.runtime.execution.context import compensation, mistakes
 from quiesce.runtime.execution.context.compensation_replay import CompensationReplay
 from quiesce.runtime.execution.context.context import Context
@@ -180,7 +180,7 @@ class CycleRunner:
 
     def _start(self, work: Coroutine[Any, Any, Ending | None]) -> None:
         task = self._cycle.services.loop.create_task(work)
-        task.add_done_callback(self._cycle.changed.set)
+        task.add_done_callback(self._cycle.changed)
         self._cycle.branches.root = task
         self._tasks += (task,)
 
@@ -393,7 +393,7 @@ async def call_workflow(ctx: Context[Any], arguments: Sequence[Any]) -> object:
     """Call the workflow's function, and turn common mistakes in its calls into advice."""
     calls = ctx._calls
     try:
-        with ExitIfForked():
+        with exit_if_forked():
             result = await ctx._cycle.definition.function(ctx, *arguments)
     except (AttributeError, TypeError) as error:
         if "coroutine" in message_of(error):

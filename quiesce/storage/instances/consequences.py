@@ -5,13 +5,14 @@ from collections import Counter
 from quiesce.storage.admission import fair_queuing, limits
 from quiesce.storage.instances import families
 from quiesce.storage.instances.throttles import settling
+from quiesce.storage.instances.throttles.requests import Unsettled
 from quiesce.storage.schema.instance import Instance
 from quiesce.storage.transaction.batch import Batch
 
 
 def settle(batch: Batch) -> None:
     """Settle throttles, follow the batch's changes of status, and place the instances that wait under fair keys."""
-    if batch.throttle_requests:
+    if batch.state(Unsettled):
         settling.settle(batch)
     if batch.moved:
         _follow_moves(batch)

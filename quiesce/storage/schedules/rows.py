@@ -165,16 +165,21 @@ _LOCK = [
 _DELETE = [Statement(delete(it).where(it.c.scope == param("scope"), it.c.name == param("name"))) for it in TABLES]
 
 
+class LockedSchedules(dict[str, ScheduleRow | None]):
+    """The schedules that a batch has locked, by name. None stands for one that does not exist."""
+
+
 def lock(batch: Batch, names: Iterable[str]) -> list[ScheduleRow]:
     """Lock the scope's schedules, and return those with these names. A stored one hides a declared one."""
     wanted = list(dict.fromkeys(names))
-    missing = [name for name in wanted if name not in batch.schedules]
+    locked = batch.state(LockedSchedules)
+    missing = [name for name in wanted if name not in locked]
     if missing:
         batch.serialise("schedules")
-        batch.schedules.update(dict.fromkeys(missing))
+        locked.update(dict.fromkeys(missing))
         for found in batch.db.gather(*((it, {"scope": batch.scope, "names": missing}) for it in _LOCK)):
-            batch.schedules.update((row.name, row) for row in (ScheduleRow(*values) for values in found))
-    return [batch.schedules[name] for name in wanted if batch.schedules[name] is not None]
+            locked.update((row.name, row) for row in (ScheduleRow(*values) for values in found))
+    return [row for row in map(locked.__getitem__, wanted) if row is not None]
 
 
 def find(batch: Batch, name: str) -> ScheduleRow | None:
@@ -182,13 +187,13 @@ def find(batch: Batch, name: str) -> ScheduleRow | None:
 
 
 def save(batch: Batch, row: ScheduleRow) -> None:
-    batch.schedules[row.name] = row
+    batch.state(LockedSchedules)[row.name] = row
     batch.put(TABLES[row.is_stored], _COLUMNS, _values(row))
 
 
 def remove(batch: Batch, row: ScheduleRow) -> None:
     batch.run(_DELETE[row.is_stored], name=row.name)
-    del batch.schedules[row.name]  # It may have hidden another.
+    del batch.state(LockedSchedules)[row.name]  # It may have hidden another.
 
 
 def current_fingerprints(live: list[NodeRow]) -> dict[str, str]:

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import Table, func, select
 
@@ -19,6 +19,8 @@ from quiesce.storage.schema.scope import CLOCK_AND_CONTROL, CONTROL_COLUMNS, Clo
 from quiesce.storage.transaction import schedule_gates
 from quiesce.storage.transaction.instance_rows import InstanceRows
 from quiesce.storage.transaction.positions import LAST_POSITION, Positions
+
+T = TypeVar("T")
 
 _i = tables.instances.c
 INSTANCE = select(*(_i[name] for name in COLUMNS))
@@ -75,13 +77,10 @@ class Batch:
         """The lines of this batch's keyed submissions, as they were at its start."""
         self.unused_ids: set[str] = set()
         """The ids of those submissions that were then neither an instance's key nor an alias."""
-        self.schedules: dict[str, Any] = {}
-        """The schedules that this batch has locked, by name. `storage.schedules.rows` keeps it."""
         self._gates: set[str] = set()
-        self.throttle_requests: list[Any] = []
-        """What has been asked of throttles. `consequences.settle` empties it."""
         self.woken_by_throttles: set[str] = set()
         """The keys of the instances under `fair_by` for which a throttle has begun to keep a place."""
+        self._states: dict[type, object] = {}
         self._looked_up: set[str] = set()
         self._held_names: set[str] = set()
         self._wanted_names: set[str] = set()
@@ -110,6 +109,12 @@ class Batch:
         self._looked_up.update(wanted)
         if wanted:
             self.adopt(found[-1])
+
+    def state(self, kind: type[T]) -> T:
+        """This batch's own `kind()`, for a part of storage whose types this module cannot import."""
+        if kind not in self._states:
+            self._states[kind] = kind()
+        return cast(T, self._states[kind])
 
     def serialise(self, name: str) -> None:
         """Exclude other batches of the scope that ask for `name`, until the commit."""
@@ -248,7 +253,7 @@ class Batch:
         """Insert or replace a row, whose key comes first."""
         self._puts[table, columns][row[: len(table.primary_key)]] = row
 
-    def defer(self, write: Callable[["Batch", list[Any]], None], part: Any) -> None:
+    def defer(self, write: Callable[["Batch", list[T]], None], part: T) -> None:
         """Have `write` called once with all the parts that are deferred to it, so that they share its statements."""
         self._deferred.setdefault(write, []).append(part)
 

@@ -1,6 +1,6 @@
 """Writes the rows of a batch's instances, without the columns that most instances never use.
 
-A write costs by the column. The columns are left out as one group, so that there are few statements to keep prepared.
+A write costs by the column. They are left out in whole groups, so that there are few statements to keep prepared.
 """
 
 import dataclasses
@@ -64,6 +64,10 @@ _USUALLY_UNCHANGED = (
 )
 _ALL_NULL = (None,) * len(_USUALLY_NULL)
 _SHORT_INSERT = tuple(name for name in COLUMNS if name not in _USUALLY_NULL)
+_NULL_ONCE_STARTED = ("held_by", "queue", "waiting_for", "wake_at", "order_key", "finished_at")
+_STARTED = (None,) * len(_NULL_ONCE_STARTED)
+_STARTED_INSERT = tuple(name for name in _SHORT_INSERT if name not in _NULL_ONCE_STARTED)
+_null_once_started = operator.attrgetter(*_NULL_ONCE_STARTED)
 _SHORT_UPDATE = tuple(name for name in CHANGING if name not in _USUALLY_UNCHANGED)
 _usually_null = operator.attrgetter(*_USUALLY_NULL)
 _usually_unchanged = operator.attrgetter(*_USUALLY_UNCHANGED)
@@ -95,8 +99,12 @@ class InstanceRows:
         """Insert each instance with its input."""
         if not new:
             return
-        is_short = all(_usually_null(instance) == _ALL_NULL for instance, _ in new)
-        columns = _SHORT_INSERT if is_short else COLUMNS
+        if not all(_usually_null(instance) == _ALL_NULL for instance, _ in new):
+            columns = COLUMNS
+        elif all(_null_once_started(instance) == _STARTED for instance, _ in new):
+            columns = _STARTED_INSERT
+        else:
+            columns = _SHORT_INSERT
         values_of = operator.attrgetter(*columns)
         rows = [(*values_of(instance), self._scope, input) for instance, input in new]
         self._db.insert(tables.instances, (*columns, "scope", "input"), rows)

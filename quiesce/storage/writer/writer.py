@@ -295,6 +295,7 @@ class Writer:
         except DatabaseUnavailable:
             self._in_doubt = attempt if self._database.answers_get_lost else None
             raise
+        self._receipts.note_commit()
 
     def _committed_without_answer(self) -> _Attempt | None:
         """The last attempt, if its commit went through although the answer was lost."""

@@ -9,6 +9,7 @@ import pytest
 
 from quiesce import Cron, Every, workflow
 from quiesce.storage.schedules import outlook
+from quiesce.storage.schedules.rows import LockedSchedules
 from quiesce.storage.transaction.batch import Batch
 from tests.support import only_sqlite
 from tests.support.hosts import admin, advance, reaches
@@ -32,8 +33,8 @@ def batches(monkeypatch):
             return getattr(self._db, name)
 
     def finish_and_note(batch):
-        if any(batch.schedules.values()):
-            found.append((len(batch.schedules), sent[batch.db]))
+        if any(batch.state(LockedSchedules).values()):
+            found.append((len(batch.state(LockedSchedules)), sent[batch.db]))
         finish(batch)
 
     monkeypatch.setattr(Batch, "__init__", lambda batch, db, *args, **more: init(batch, Counting(db), *args, **more))

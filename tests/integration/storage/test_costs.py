@@ -14,6 +14,7 @@ from sqlalchemy import text
 
 import quiesce.storage
 from quiesce import Concurrency, workflow
+from quiesce.storage.admission.submissions import Submission, submit
 from quiesce.storage.backends.postgres.connection import PostgresConnection, _update_sql
 from quiesce.storage.backends.sqlite.connection import _with_values
 from quiesce.storage.backends.sqlite.database_file import DatabaseFile
@@ -22,10 +23,11 @@ from quiesce.storage.instances import queue_fronts
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import CHANGING
 from quiesce.storage.transaction.batch import _LOCK
-from quiesce.storage.writer import fast_path
+from quiesce.storage.writer import fast_path, receipts
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import make_host, reaches, stop_polling
-from tests.support.waiting import eventually
+from tests.support.storage import column, open_store
+from tests.support.waiting import PATIENCE, eventually
 
 
 async def nothing():
@@ -127,6 +129,19 @@ async def fewest_calls(host, monkeypatch, owner, method):
 async def test_a_workflow_of_three_steps_takes_six_round_trips(database_url, monkeypatch):
     async with make_host(database_url, three, limited) as host:
         assert await fewest_calls(host, monkeypatch, PostgresConnection, "_round_trip") == 6
+
+
+@only_postgres
+def test_no_receipt_is_updated_without_end_and_a_writer_keeps_one(database_url, monkeypatch):
+    monkeypatch.setattr(receipts, "_COMMITS_PER_ROW", 3)
+    keys = collections.Counter()
+    with open_store(database_url) as store:
+        for number in range(9):
+            store.enqueue(lambda batch: None).result(PATIENCE)  # It is rolled back, with its receipt.
+            store.enqueue(submit, Submission(str(number), "job", 1, "null")).result(PATIENCE)
+            [key] = column(database_url, "SELECT writer FROM quiesce_receipts")
+            keys[key] += 1
+    assert list(keys.values()) == [3, 3, 3]
 
 
 @only_sqlite

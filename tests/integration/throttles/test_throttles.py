@@ -13,6 +13,7 @@ from quiesce.recovery.builtin import Retention
 from quiesce.storage.backends.postgres.connection import PostgresConnection
 from quiesce.storage.backends.sqlite.connection import SqliteConnection
 from quiesce.storage.instances.throttles import settling
+from quiesce.storage.instances.throttles.requests import Unsettled
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import admin, advance, make_host, reaches, set_back
 from tests.support.sql import engine_for, query
@@ -293,7 +294,7 @@ async def test_retry_after_holds_back_the_others_even_one_that_has_its_place(dat
 
 async def test_gathered_steps_share_a_throttle_beside_other_branches(database_url, api, monkeypatch):
     requests, settle = [], settling.settle
-    monkeypatch.setattr(settling, "settle", lambda batch: (requests.extend(batch.throttle_requests), settle(batch)))
+    monkeypatch.setattr(settling, "settle", lambda batch: (requests.extend(batch.state(Unsettled)), settle(batch)))
     count = 60
 
     async def call(n):

@@ -14,7 +14,7 @@ from quiesce.model.policies import is_postponement
 from quiesce.model.statuses import StepStatus
 from quiesce.runtime.execution.attempt import Attempt, Step, current_attempt
 from quiesce.runtime.execution.branches import CycleEnded
-from quiesce.runtime.execution.containment import ExitIfForked, must_propagate
+from quiesce.runtime.execution.containment import exit_if_forked, must_propagate
 from quiesce.runtime.execution.cycle import Cycle
 from quiesce.runtime.execution.large_results import LargeResults
 from quiesce.runtime.execution.steps.generators import Encoded
@@ -98,7 +98,7 @@ async def run_attempt(cycle: Cycle, step: Step, attempt: Attempt, work: Awaitabl
     try:
         with cycle.services.telemetry.step(cycle, step.name, step.attempt):
             try:
-                with ExitIfForked():
+                with exit_if_forked():
                     value = await work
             except (Fenced, step_transactions.Rerun):
                 raise

@@ -93,6 +93,11 @@ async def finish(step: Step, value: Any, limit: int) -> Any:
     return items.encoded()
 
 
+def is_finished(value: Any) -> bool:
+    """True for most results, with which `finish` has nothing to do."""
+    return type(value) in _FINISHED_TYPES
+
+
 def needs_event_loop(step: Step, value: Any) -> bool:
     return inspect.isawaitable(value) or (isinstance(value, AsyncIterator) and _should_be_exhausted(step, value))
 

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from quiesce.model.failures import ungrouped
 from quiesce.model.process.threads import EarlyResult, call_soon
 from quiesce.runtime.execution.attempt import Step
-from quiesce.runtime.execution.containment import ExitIfForked
+from quiesce.runtime.execution.containment import exit_if_forked
 from quiesce.runtime.execution.cycle import Cycle
 from quiesce.runtime.execution.hooks import HookStack
 from quiesce.runtime.execution.steps import generators
@@ -24,7 +24,7 @@ _UNSET = object()
 
 async def await_in_hooks(hooks: HookStack, begin: Callable[[], Awaitable[T]]) -> T:
     # A forked child must not exit the hooks, which would close the connections that it shares with the node.
-    with hooks, ExitIfForked():
+    with hooks, exit_if_forked():
         return await begin()
 
 
@@ -32,7 +32,7 @@ def transact_in_hooks(hooks: HookStack, run: Callable[[], T]) -> T:
     """Run a transaction to its commit on this thread."""
     hooks.enter()
     try:
-        with ExitIfForked():
+        with exit_if_forked():
             record = run()
     except BaseException as error:
         hooks.exit(error.error if isinstance(error, Rerun) else error)
@@ -79,7 +79,7 @@ class HooksOnThread:
         """On the attempt's thread: enter the hooks, and call the function."""
         self._hooks.enter()
         try:
-            with ExitIfForked():
+            with exit_if_forked():
                 value = function()
         except BaseException as error:
             self._hooks.exit(error)

@@ -11,7 +11,7 @@ from typing import Any
 from quiesce.model.errors import UsageError
 from quiesce.model.failures import message_of, ungrouped
 from quiesce.runtime.execution.attempt import Attempt, Step, note_begin, note_running
-from quiesce.runtime.execution.containment import ExitIfForked, contain_tasks
+from quiesce.runtime.execution.containment import contain_tasks, exit_if_forked
 from quiesce.runtime.execution.cycle import Cycle
 from quiesce.runtime.execution.steps import generators
 from quiesce.runtime.execution.steps.hooked_calls import HooksOnThread, await_in_hooks
@@ -46,6 +46,8 @@ async def _invoke_in_thread(cycle: Cycle, step: Step, attempt: Attempt, call: Ca
         value = await timed.in_thread(call)
         return await timed.in_task(lambda: value) if generators.needs_event_loop(step, value) else value
     value = await cycle.in_thread(call)
+    if generators.is_finished(value):
+        return value
     if attempt.on_begin is not None and generators.needs_event_loop(step, value):
         note_begin()
     return await generators.finish(step, value, cycle.services.settings.max_payload)
@@ -128,7 +130,7 @@ class _TimedCall:
             try:
                 self._cycle.check_open()
                 note_begin()
-                with ExitIfForked():
+                with exit_if_forked():
                     return await generators.finish(self._step, begin(), self._cycle.services.settings.max_payload)
             finally:
                 self._ended_in_time = self._time_left() >= 0

@@ -22,7 +22,7 @@ from quiesce.model.process import forks
 from quiesce.model.statuses import Kind
 from quiesce.runtime.declaration.definition import ONCE
 from quiesce.runtime.execution.attempt import Step
-from quiesce.runtime.execution.containment import ExitIfForked
+from quiesce.runtime.execution.containment import exit_if_forked
 from quiesce.runtime.execution.hooks import Hook, HookStack
 from quiesce.runtime.execution.processes import carried, django_orm, pickling
 from quiesce.runtime.execution.processes.channel import Channel, Message
@@ -72,7 +72,7 @@ class _Worker:
 
     def _answer(self, kind: Message, work: Callable[..., bytes], *args: Any) -> None:
         try:
-            with ExitIfForked():
+            with exit_if_forked():
                 body = work(*args)
         except BaseException as error:
             kind, body = Message.ERROR, pickle.dumps(PackedError.of(error))
@@ -107,7 +107,7 @@ class _Worker:
 
     def _run(self) -> bytes:
         # A forked child must not exit the hooks, which would close the connections that it shares with the worker.
-        with HookStack(self._hooks), ExitIfForked():
+        with HookStack(self._hooks), exit_if_forked():
             return self._call()
 
     def _call(self) -> bytes:

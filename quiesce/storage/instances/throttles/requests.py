@@ -91,8 +91,12 @@ class DropStrays:
 Request: TypeAlias = Ask | Begin | Release | Decline | Review | DropStrays
 
 
+class Unsettled(list[Request]):
+    """What a batch has asked of throttles. `consequences.settle` empties it."""
+
+
 def send(batch: Batch, *requests: Request) -> None:
-    batch.throttle_requests += requests
+    batch.state(Unsettled).extend(requests)
 
 
 def ask(batch: Batch, fence: Fence, ticket: Ticket) -> Answer:

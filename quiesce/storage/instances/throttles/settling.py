@@ -16,7 +16,7 @@ from quiesce.model.durations import Micros
 from quiesce.model.statuses import QuiescenceReason, parse_quiescence_reason
 from quiesce.storage.backends.database import Hint
 from quiesce.storage.backends.statements import Statement, among, param
-from quiesce.storage.instances.throttles.requests import Ask, Decline, DropStrays, Release, Request, Review
+from quiesce.storage.instances.throttles.requests import Ask, Decline, DropStrays, Release, Request, Review, Unsettled
 from quiesce.storage.instances.throttles.state import State
 from quiesce.storage.instances.throttles.updates import CHECK_INTERVAL, ThrottleUpdate
 from quiesce.storage.instances.throttles.waiters import Waiters
@@ -57,8 +57,9 @@ class _Cluster:
 
 
 def settle(batch: Batch) -> None:
-    requests: list[Request] = batch.throttle_requests
-    batch.throttle_requests = []
+    unsettled = batch.state(Unsettled)
+    requests = list(unsettled)
+    unsettled.clear()
     by_name: defaultdict[str, list[Request]] = defaultdict(list)
     for request in requests:
         name = request.throttle if isinstance(request, Review | DropStrays) else request.ticket.throttle
