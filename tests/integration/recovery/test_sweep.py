@@ -159,7 +159,7 @@ def test_a_failure_prints_commands_that_repeat_it(monkeypatch, capsys, tmp_path,
     monkeypatch.setattr(command_line, "_MOST_FAILURES", 1)
     monkeypatch.setattr(command_line, "Server", lambda url: Server(database_url))
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    lines = run([f"--seed={SEED}", "--workload=forks", "--stride=3"])
+    lines = run([f"--seed={SEED}", "--workload=forks"])
     commands = [shlex.split(line.partition("scripts/sweep")[2]) for line in lines if "scripts/sweep" in line]
     assert len(commands) == 2
     for command in commands:
