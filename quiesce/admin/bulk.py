@@ -11,9 +11,10 @@ from quiesce.model.skips import Skip
 from quiesce.model.statuses import TERMINAL, Status
 from quiesce.model.views import Affected
 from quiesce.runtime.client import jobs
+from quiesce.storage.cleanup import deletion
+from quiesce.storage.finding import search
 from quiesce.storage.instances import repairs, retries
 from quiesce.storage.instances.repairs import Repaired
-from quiesce.storage.reports import deletion, search
 from quiesce.storage.schema.instance import id_of
 from quiesce.storage.store import Store
 from quiesce.storage.transaction.batch import Batch

@@ -28,9 +28,9 @@ from quiesce.runtime.drain.phases import await_write
 from quiesce.runtime.drain.timetable import ShutdownTimetable
 from quiesce.runtime.node.audit_feed import AuditFeed
 from quiesce.runtime.node.control_sync import ControlSync
+from quiesce.storage.cleanup import retention
 from quiesce.storage.cluster import nodes
 from quiesce.storage.instances.throttles import reviews
-from quiesce.storage.reports import retention
 from quiesce.storage.schedules import declarations
 from quiesce.storage.schedules.rows import Defined
 from quiesce.storage.schema.scope import Control

@@ -11,11 +11,12 @@ from quiesce.model.names import counted
 from quiesce.recovery.recoverable import Recoverable, RecoveryState, State
 from quiesce.runtime.client import jobs
 from quiesce.runtime.node.node import Node
+from quiesce.storage.cleanup import key_leftovers, label_leftovers, retention, stream_leftovers
 from quiesce.storage.cluster import actions, nodes
 from quiesce.storage.cluster.polling import read_poll
 from quiesce.storage.instances import key_repairs, races
 from quiesce.storage.records import job_changes
-from quiesce.storage.reports import key_leftovers, label_leftovers, retention, stream_leftovers, throttles
+from quiesce.storage.reports import throttles
 from quiesce.storage.schema.instance import Fence
 from quiesce.storage.transaction.batch import Batch
 from quiesce.storage.transaction.reader import Reader

@@ -6,9 +6,9 @@ from quiesce.model.durations import Micros, micros
 from quiesce.recovery.builtin import FIRST_BATCH, NO_ACTION, BuiltIn, rest_after_deletion
 from quiesce.recovery.recoverable import RecoveryState
 from quiesce.runtime.node.node import Node
+from quiesce.storage.cleanup import retention, zero_retention
+from quiesce.storage.cleanup.zero_retention import Group
 from quiesce.storage.cluster import actions
-from quiesce.storage.reports import retention, zero_retention
-from quiesce.storage.reports.zero_retention import Group
 from quiesce.storage.transaction.batch import Batch
 
 _INTERVAL = 1.0

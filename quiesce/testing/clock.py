@@ -8,10 +8,10 @@ from sqlalchemy import func, select
 from quiesce.model.durations import Micros
 from quiesce.runtime.node.node import Node
 from quiesce.storage.backends.statements import Row, Statement, param
+from quiesce.storage.cleanup import retention, zero_retention
 from quiesce.storage.instances import mismatch_retries, timers
 from quiesce.storage.instances.queue_fronts import OCCUPIED
 from quiesce.storage.instances.throttles.requests import Unsettled
-from quiesce.storage.reports import retention, zero_retention
 from quiesce.storage.schedules import admission, declarations, outlook
 from quiesce.storage.schedules.rows import TABLES
 from quiesce.storage.schema.scope import Clock, Control

@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable
 from starlette.responses import Response
 
 from quiesce.admin import requests
-from quiesce.admin.dashboard import instance_actions, runtime_actions, schedule_actions
+from quiesce.admin.dashboard import schedule_actions
+from quiesce.admin.dashboard.instance import instance_actions
 from quiesce.admin.dashboard.reasons import check_reason, fields_given
+from quiesce.admin.dashboard.runtime import runtime_actions
 from quiesce.admin.dashboard.visit import Form, Visit
 from quiesce.admin.operations import Operations
 from quiesce.model.errors import NotFound

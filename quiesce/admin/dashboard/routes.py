@@ -11,19 +11,12 @@ from starlette.responses import RedirectResponse, Response
 from starlette.routing import BaseRoute, Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from quiesce.admin.dashboard import (
-    actions,
-    bulk_actions,
-    instance_page,
-    list_page,
-    login,
-    not_found,
-    oidc,
-    runtime_pages,
-    schedule_pages,
-    workflow_pages,
-)
+from quiesce.admin.dashboard import actions, not_found, schedule_pages, workflow_pages
+from quiesce.admin.dashboard.access import login, oidc
+from quiesce.admin.dashboard.finding import bulk_actions, list_page
+from quiesce.admin.dashboard.instance import instance_page
 from quiesce.admin.dashboard.rendering import render, render_error
+from quiesce.admin.dashboard.runtime import runtime_pages
 from quiesce.admin.dashboard.visit import ROOT, Visit, base_of
 from quiesce.model.errors import QuiesceError
 from quiesce.web.serving import Current

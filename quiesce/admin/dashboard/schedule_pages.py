@@ -18,8 +18,9 @@ from quiesce.model.names import check_name
 from quiesce.model.schedules import between
 from quiesce.model.statuses import Audit, Status
 from quiesce.model.views import ScheduleInfo
+from quiesce.storage.finding import name_search
 from quiesce.storage.records import recent_audit
-from quiesce.storage.reports import name_search, throttle_usage
+from quiesce.storage.reports import throttle_usage
 from quiesce.storage.schedules import details, listing, rows
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.scope import Control
@@ -79,7 +80,9 @@ async def schedules(visit: Visit) -> Response:
         found = await store.read(name_search.find, rows.TABLES, wanted)
         items = await store.read(listing.named, found.names)
         shared = await _shared(visit)
-    return render(visit, "schedules", items=items, wanted=wanted, found=found, searched=name_search.SEARCHED, **shared)
+    return render(
+        visit, "schedules/schedules", items=items, wanted=wanted, found=found, searched=name_search.SEARCHED, **shared
+    )
 
 
 async def schedule(visit: Visit) -> Response:
@@ -91,7 +94,9 @@ async def schedule(visit: Visit) -> Response:
         reasons = await store.read(recent_audit.pause_reasons, Audit.SCHEDULE_PAUSE, name) if info.paused else []
         shared = await _shared(visit) | {"pause_reasons": reasons}
     upcoming = _upcoming(info, store.clock.now())
-    return render(visit, "schedule", info=info, details=more, upcoming=upcoming, form=_as_form(info, more), **shared)
+    return render(
+        visit, "schedules/schedule", info=info, details=more, upcoming=upcoming, form=_as_form(info, more), **shared
+    )
 
 
 def _upcoming(schedule: ScheduleInfo, now: Micros) -> list[datetime]:

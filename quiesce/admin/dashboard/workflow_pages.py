@@ -3,9 +3,9 @@
 from starlette.responses import Response
 
 from quiesce.admin import requests
-from quiesce.admin.dashboard import chart
 from quiesce.admin.dashboard.reading import reading
 from quiesce.admin.dashboard.rendering import render
+from quiesce.admin.dashboard.runtime import chart
 from quiesce.admin.dashboard.visit import Visit
 from quiesce.model.statuses import Audit
 from quiesce.storage.records import recent_audit
@@ -20,7 +20,12 @@ async def workflows(visit: Visit) -> Response:
         page = await visit.operations.workflows(paging)
         counts = await visit.node.store.read(workflow_activity.counts, [it.name for it in page.items])
     return render(
-        visit, "workflows", page=page, cursor=paging.cursor, counts=counts, counted_up_to=workflow_activity.COUNTED
+        visit,
+        "workflows/workflows",
+        page=page,
+        cursor=paging.cursor,
+        counts=counts,
+        counted_up_to=workflow_activity.COUNTED,
     )
 
 
@@ -38,7 +43,7 @@ async def workflow(visit: Visit) -> Response:
         steps, sampled = await store.read(workflow_activity.step_times, name)
     return render(
         visit,
-        "workflow",
+        "workflows/workflow",
         info=info,
         pauses=pauses,
         counts=counts,

@@ -30,9 +30,10 @@ from quiesce.storage import caller_sessions
 from quiesce.storage.admission import submissions
 from quiesce.storage.admission.submissions import Given, Submission
 from quiesce.storage.backends.database import Hint
+from quiesce.storage.cleanup import deletion
 from quiesce.storage.instances import keyed_submissions, repairs, signals
 from quiesce.storage.records import asks
-from quiesce.storage.reports import awaited_variables, deletion, listing
+from quiesce.storage.reports import awaited_variables, listing
 from quiesce.storage.schema.instance import GENERATED_ID, UNBOUND, Outcome
 from quiesce.storage.store import Store, waits_out_outages
 from quiesce.storage.transaction.batch import Batch

@@ -3,7 +3,8 @@
 from quiesce.model.filters import InstanceFilter
 from quiesce.model.views import InstanceInfo
 from quiesce.runtime.client.handle import Connect
-from quiesce.storage.reports import listing, search
+from quiesce.storage.finding import search
+from quiesce.storage.reports import listing
 
 _KEYS_PER_SEARCH = 500
 _PAGE = 50

@@ -5,7 +5,7 @@ import threading
 import weakref
 
 from quiesce.model.errors import DatabaseUnavailable
-from quiesce.storage.reports import zero_retention
+from quiesce.storage.cleanup import zero_retention
 from quiesce.storage.store import Store
 
 _INTERVAL = zero_retention.GRACE / 4

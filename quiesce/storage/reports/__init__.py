@@ -1,1 +1,1 @@
-"""Queries for operators and metrics, and the deletion of what has outlived its retention."""
+"""Queries for operators, metrics and callers who wait."""

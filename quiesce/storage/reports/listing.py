@@ -23,9 +23,9 @@ from quiesce.model.views import (
     VariableInfo,
 )
 from quiesce.storage.backends.statements import Row, Statement, among, param
+from quiesce.storage.finding import search
 from quiesce.storage.records import child_counts, summaries
 from quiesce.storage.records.summaries import moment
-from quiesce.storage.reports import search
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import Outcome, id_of, key_of
 from quiesce.storage.transaction.batch import missing_instance

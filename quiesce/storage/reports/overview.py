@@ -12,8 +12,8 @@ from quiesce.storage.admission.submissions import STIMULI
 from quiesce.storage.backends.statements import Statement, param
 from quiesce.storage.cluster import nodes
 from quiesce.storage.cluster.nodes import NodeRow
+from quiesce.storage.finding import groups
 from quiesce.storage.instances import mismatches
-from quiesce.storage.reports import groups
 from quiesce.storage.schema.instance import UNBOUND
 from quiesce.storage.schema.scope import Control
 from quiesce.storage.schema.tables import instances, workflows

@@ -12,7 +12,8 @@ from quiesce.model.durations import Micros
 from quiesce.model.filters import InstanceFilter
 from quiesce.model.statuses import TERMINAL, Kind, Status, StepStatus
 from quiesce.storage.backends.statements import Statement, among, param
-from quiesce.storage.reports import activity, search, step_samples, stored_errors
+from quiesce.storage.finding import search, stored_errors
+from quiesce.storage.reports import activity, step_samples
 from quiesce.storage.reports.activity import Bucket
 from quiesce.storage.schema.instance import id_of
 from quiesce.storage.schema.tables import instances

@@ -13,9 +13,9 @@ from quiesce.model.statuses import TERMINAL, Event, Status
 from quiesce.storage.admission import submissions
 from quiesce.storage.admission.limit_keys import NO_KEYS
 from quiesce.storage.backends.statements import Statement, among, param
+from quiesce.storage.cleanup import retention
 from quiesce.storage.instances import consequences, lifecycle
 from quiesce.storage.records import steps
-from quiesce.storage.reports import retention
 from quiesce.storage.schedules.rows import JOB, TABLES, ScheduleRow, gate_of, in_scope, lock
 from quiesce.storage.schema.instance import UNBOUND, Instance, key_of
 from quiesce.storage.schema.tables import instances, schedules

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from quiesce import Context, workflow
-from quiesce.admin.dashboard import bulk_counts
+from quiesce.admin.dashboard.finding import bulk_counts
 from quiesce.storage.reports import workflow_activity
 from quiesce.web.auth import READ
 from tests.apps.trips import Trips, start

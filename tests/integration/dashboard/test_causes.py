@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from playwright.async_api import expect
 
 from quiesce import Client
-from quiesce.storage.reports import obstacles
+from quiesce.storage.inspection import obstacles
 from tests.apps import standstill
 from tests.apps.standstill import HOLIDAY
 from tests.support import only_postgres

@@ -5,9 +5,12 @@ from urllib.parse import quote
 import pytest
 
 from quiesce import Cron, Retry, workflow
-from quiesce.admin.dashboard import instance_page, list_page, runtime_pages
+from quiesce.admin.dashboard.finding import list_page
+from quiesce.admin.dashboard.instance import instance_page
+from quiesce.admin.dashboard.runtime import runtime_pages
 from quiesce.storage.backends.statements import Statement
-from quiesce.storage.reports import activity, audit_log, history
+from quiesce.storage.inspection import history
+from quiesce.storage.reports import activity, audit_log
 from tests.apps.shop import Shop
 from tests.support import only_postgres, only_sqlite
 from tests.support.dashboard import link, logged_in, text_of

@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 import pytest
 from playwright.async_api import expect
 
-from quiesce.admin.dashboard import list_page
+from quiesce.admin.dashboard.finding import list_page
 from quiesce.model.filters import InstanceFilter
-from quiesce.storage.reports import index_walks
+from quiesce.storage.finding import index_walks
 from tests.apps.trips import Trips, start
 from tests.support.browsers import confirm, control
 from tests.support.hosts import admin, reaches

@@ -7,7 +7,8 @@ from playwright.async_api import expect
 
 from quiesce import Context, Cron, Every, PermanentError, workflow
 from quiesce.admin.dashboard import schedule_pages
-from quiesce.storage.reports import name_search, throttle_usage
+from quiesce.storage.finding import name_search
+from quiesce.storage.reports import throttle_usage
 from tests.support.browsers import confirm, control
 from tests.support.dashboard import link, logged_in, text_of
 from tests.support.hosts import admin, advance, reaches

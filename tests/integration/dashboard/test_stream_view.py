@@ -6,7 +6,7 @@ import pytest
 from playwright.async_api import expect
 
 from quiesce import Context, Retry, workflow
-from quiesce.storage.reports import stream_tails
+from quiesce.storage.inspection import stream_tails
 from tests.support.dashboard import logged_in
 from tests.support.hosts import make_host
 

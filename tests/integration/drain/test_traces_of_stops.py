@@ -12,7 +12,7 @@ import sqlite3
 from quiesce import Context, DrainOutcome, workflow
 from quiesce.recovery.builtin import Retention
 from quiesce.storage.cluster import nodes
-from quiesce.storage.reports import index_walks
+from quiesce.storage.finding import index_walks
 from tests.support import only_sqlite
 from tests.support.commands import invoke
 from tests.support.dashboard import link, logged_in

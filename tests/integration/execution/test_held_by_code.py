@@ -7,7 +7,7 @@ import pytest
 from pydantic import create_model
 
 from quiesce import Client, Concurrency, Context, InvalidValue, Retry, workflow
-from quiesce.storage.reports import retention
+from quiesce.storage.cleanup import retention
 from quiesce.testing import TestHost
 from tests.support import only_sqlite
 from tests.support.hosts import admin, advance, log_of, make_host, reaches

@@ -5,8 +5,8 @@ from collections import Counter
 
 from quiesce.admin import bulk
 from quiesce.model.filters import InstanceFilter
+from quiesce.storage.finding import bulk_outlook
 from quiesce.storage.instances.repairs import Request
-from quiesce.storage.reports import bulk_outlook
 from tests.apps.trips import Trips, start
 from tests.support.commands import invoke
 from tests.support.hosts import admin, reaches

@@ -15,7 +15,8 @@ import pytest
 from quiesce import Client, Context, Every, InstanceEnded, InstanceNotFound, Status, SyncClient, UsageError, workflow
 from quiesce.model.filters import Filters, InstanceFilter
 from quiesce.storage.backends.postgres.connection import _render
-from quiesce.storage.reports import index_walks, overview, search
+from quiesce.storage.finding import index_walks, search
+from quiesce.storage.reports import overview
 from quiesce.storage.transaction.reader import Reader
 from quiesce.testing import TestHost
 from tests.support import only_postgres, only_sqlite

@@ -8,7 +8,7 @@ import pytest
 from quiesce import Client, Context, UsageError, workflow
 from quiesce.model.error_groups import group_of
 from quiesce.model.filters import InstanceFilter
-from quiesce.storage.reports import index_walks, search
+from quiesce.storage.finding import index_walks, search
 from tests.support.commands import invoke
 from tests.support.hosts import admin, make_host, reaches
 from tests.support.storage import execute, open_store

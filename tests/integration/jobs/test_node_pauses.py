@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from quiesce import Client, Conflict, UsageError
-from quiesce.admin.dashboard import runtime_actions
+from quiesce.admin.dashboard.runtime import runtime_actions
 from quiesce.storage.cluster import nodes
 from tests.support import only_sqlite
 from tests.support.hosts import admin, advance, http, log_of, reaches, stop_polling

@@ -7,7 +7,7 @@ import pytest
 from quiesce import Client, Context, PermanentError, StartupError, workflow
 from quiesce.recovery.zero_retention import ZeroRetention
 from quiesce.runtime.client import stream_keeper
-from quiesce.storage.reports import zero_retention
+from quiesce.storage.cleanup import zero_retention
 from quiesce.testing import TestHost
 from tests.support import only_sqlite
 from tests.support.hosts import advance, make_host, reaches

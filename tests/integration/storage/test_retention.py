@@ -6,8 +6,8 @@ from sqlalchemy import func, select
 from quiesce import InstanceNotFound, workflow
 from quiesce.recovery.builtin import Retention
 from quiesce.storage.backends.statements import Statement
+from quiesce.storage.cleanup import retention
 from quiesce.storage.records import steps
-from quiesce.storage.reports import retention
 from quiesce.storage.schema import tables
 from tests.support.hosts import admin, advance, log_of, make_host, reaches
 from tests.support.waiting import eventually

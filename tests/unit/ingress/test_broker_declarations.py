@@ -54,5 +54,7 @@ def test_a_missing_extra_is_named_with_its_command(monkeypatch):
 
 
 def test_importing_quiesce_and_its_commands_loads_no_broker_client_and_no_rich():
-    code = "import sys, quiesce.cli.serve; quiesce.Host; print(sorted({'nats', 'aio_pika', 'rich'} & sys.modules.keys()))"
+    code = (
+        "import sys, quiesce.cli.serve; quiesce.Host; print(sorted({'nats', 'aio_pika', 'rich'} & sys.modules.keys()))"
+    )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"

@@ -1,0 +1,1 @@
+"""The list of instances, its filters and its bulk actions."""

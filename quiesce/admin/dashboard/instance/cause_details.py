@@ -1,0 +1,78 @@
+"""Adds to a cause what takes a query of its own: who asked for it, and which instances are in the way."""
+
+from dataclasses import replace
+
+from quiesce.admin.dashboard.instance.causes import Cause
+from quiesce.model.codec.plain import loads
+from quiesce.model.durations import Micros, to_micros
+from quiesce.model.statuses import Audit, Event, Hold
+from quiesce.storage.inspection import obstacles
+from quiesce.storage.records import recent_audit
+from quiesce.storage.schema.instance import Instance
+from quiesce.storage.transaction.reader import Reader
+
+
+def with_details(reader: Reader, row: Instance, causes: list[Cause]) -> list[Cause]:
+    return [_detailed(reader, row, cause) for cause in causes]
+
+
+def _detailed(reader: Reader, row: Instance, cause: Cause) -> Cause:
+    match cause.kind:
+        case "paused" | "paused-with-children" | "pausing":
+            return _with_pause(reader, cause, Audit.INSTANCE_PAUSE, row.id, row.created_at)
+        case "job-paused" | "job-pausing" if row.parent:
+            return _with_root(reader, row, cause)
+        case "cancelled":
+            return _with_canceller(reader, row, cause)
+        case "workflow-paused":
+            return _with_pause(reader, cause, Audit.WORKFLOW_PAUSE, row.workflow)
+        case "retry" if cause.wait:
+            return replace(cause, text=obstacles.last_error(reader, row, cause.wait.name))
+        case "key":
+            return replace(cause, instances=obstacles.first_with_key(reader, row))
+        case "queued" | "slots":
+            return replace(cause, ahead=obstacles.count_ahead(reader, row))
+        case "idle":
+            return _with_schedule(reader, row)
+        case Hold.CONCURRENCY:
+            return replace(cause, instances=obstacles.running_under_limit(reader, row))
+        case Hold.RATE:
+            return replace(cause, until=obstacles.rate_opens_at(reader, row))
+        case Hold.ORDER:
+            return replace(cause, instances=obstacles.first_in_order(reader, row))
+        case Hold.CODE:
+            return replace(cause, text=obstacles.logged_error(reader, row, Event.CODE_MISMATCH))
+    return cause
+
+
+def _request(reader: Reader, event: Audit, row: Instance) -> obstacles.Request | None:
+    # An earlier entry is about an earlier instance with this id.
+    return obstacles.find_request(reader, event, row.id, since=row.created_at)
+
+
+def _with_pause(reader: Reader, cause: Cause, event: Audit, name: str, since: Micros = 0) -> Cause:
+    request = obstacles.find_request(reader, event, name, since)
+    reasons = recent_audit.pause_reasons(reader, event, name) if request else []
+    asked = (obstacles.Request(to_micros(it.at), it.by, it.reason) for it in reasons)
+    return replace(cause, request=request, repeats=[it for it in asked if it != request])
+
+
+def _with_root(reader: Reader, row: Instance, cause: Cause) -> Cause:
+    root = obstacles.root_of_pause(reader, row)
+    if root is None:
+        return cause
+    return _with_pause(reader, replace(cause, instances=[root.id]), Audit.INSTANCE_PAUSE, root.id, root.created_at)
+
+
+def _with_canceller(reader: Reader, row: Instance, cause: Cause) -> Cause:
+    request, retry = (_request(reader, event, row) for event in (Audit.INSTANCE_CANCEL, Audit.INSTANCE_RETRY))
+    # After a retry, it may have been cancelled with its parent, which has no entry of its own.
+    return cause if request and retry and retry.at > request.at else replace(cause, request=request)
+
+
+def _with_schedule(reader: Reader, row: Instance) -> Cause:
+    found = obstacles.find_schedule(reader, loads(row.firing)["schedule"])
+    if found is None:
+        return Cause("unscheduled")
+    is_paused, next_at = found
+    return Cause("schedule-paused") if is_paused else Cause("idle", until=next_at)

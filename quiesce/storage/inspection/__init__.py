@@ -1,0 +1,1 @@
+"""What the dashboard reads to explain one instance."""
