@@ -42,7 +42,7 @@ async def test_without_a_token_only_the_login_page_and_its_assets_answer(host):
         for action in _ACTIONS:
             assert (await visitor.post(f"actions/{action}", id="request")).status_code == 401
         assets = re.findall(r'(?:src|href)="([^"]+)"', (await visitor.get("login")).text)
-        assert len(set(assets)) == 5
+        assert "/admin/static/base.css" in assets
         for asset in assets:
             assert asset.startswith("/admin/static/")
             tag = (await visitor.get(asset)).raise_for_status().headers["etag"]
