@@ -9,7 +9,7 @@ from quiesce.model.durations import Micros
 from quiesce.storage.backends.statements import Row, Statement, among, param, postgres_items, sqlite_items
 from quiesce.storage.schedules.admission import PAGE
 from quiesce.storage.schedules.rows import TABLES, Defined, in_scope
-from quiesce.storage.schema.tables import SCHEDULE_DUE_AT
+from quiesce.storage.schema.tables.scheduling import SCHEDULE_DUE_AT
 from quiesce.storage.transaction.batch import Batch
 from quiesce.storage.transaction.positions import WRONG_CLOCK
 from quiesce.storage.transaction.reader import Reader
