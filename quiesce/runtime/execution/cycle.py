@@ -410,19 +410,18 @@ class Cycle:
         self, function: Callable[..., T], *args: Any, ended: asyncio.Future[None] | None = None
     ) -> asyncio.Future[T]:
         """`ended` is resolved when the function has ended. Cancelling it leaves the returned future alone."""
-
-        def run_unless_closed() -> T:
-            self.check_open()  # A cancel may have returned to its caller while the thread was starting.
-            with exit_if_forked():
-                return function(*args)
-
-        running = self.services.threads.run(run_unless_closed)
+        running = self.services.threads.run(self._run_unless_closed, function, args)
         note_running(running)
         self.services.running_threads.add(running, functools.partial(self._has_abandoned, current_attempt.get()))
         # The runner gives an abandoned thread time to see `ctx.stopping` and make its last checkpoint.
         self.threads |= {running}
         running.add_done_callback(functools.partial(self._thread_done, ended))
         return running
+
+    def _run_unless_closed(self, function: Callable[..., T], args: tuple[Any, ...]) -> T:
+        self.check_open()  # A cancel may have returned to its caller while the thread was starting.
+        with exit_if_forked():
+            return function(*args)
 
     def _has_abandoned(self, attempt: Attempt | None) -> bool:
         return self.state.is_closed or (attempt is not None and attempt.abandoned)

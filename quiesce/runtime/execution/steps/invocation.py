@@ -61,6 +61,8 @@ def _call_plain(cycle: Cycle, step: Step) -> Any:
         if _NO_LOOP.match(message_of(error)):
             raise _no_event_loop_error(step) from error
         raise
+    if generators.is_finished(value):
+        return value
     # An earlier function may have left a loop of its own on this thread, which nothing runs.
     if asyncio.isfuture(value) and value.get_loop() is not cycle.services.loop:
         raise _no_event_loop_error(step)
