@@ -32,25 +32,23 @@ def url(server):
 async def test_an_instance_that_is_claimed_again_stays_known_to_the_drain(database_url):
     running = []
 
-    async def work():
-        running.append(1)
+    async def work(execution):
+        running.append(execution)
         try:
             await forever()
         finally:
-            running.pop()
+            running.remove(execution)
 
     @workflow
     async def job(ctx: Context) -> None:
-        await ctx.step("work", work)
+        await ctx.step("work", work, ctx.execution)
 
     async with make_host(database_url, job) as host:
         handle = await host.submit(job)
         await eventually(lambda: running)
         # In the writer's own batch, so that the claim follows before any poll can see that the cycle has lost it.
         await host._node().store.write(forget_the_claim, handle.id)
-        await eventually(
-            lambda: len(running) == 1 and host._node().registry.last_execution(f"default/{handle.id}") == 2
-        )
+        await eventually(lambda: running == [2])
         outcome = await host.drain()
         assert outcome.execution_cycles_force_cancelled_count == 1
         assert (await handle.describe()).status == "Interrupted"
