@@ -11,6 +11,7 @@ from quiesce.runtime.declaration.definition import Definition
 from quiesce.runtime.declaration.workflow import Workflow, definition_of
 from quiesce.runtime.execution.attempt import Step
 from quiesce.runtime.execution.cycle import Cycle
+from quiesce.testing.drill_host import DrillHost
 from quiesce.testing.host import Stuck, TestHost
 from quiesce.testing.observer import CLOCK_STEP, CallKey, Place, RunObserver
 from quiesce.testing.report import Change, DrillReport, Finding, contrast
@@ -158,22 +159,20 @@ class _Drill:
         observer = RunObserver(place, where, deps)
         firing = scenario.firing()
         instrumented = {definition: observer.instrumented(definition, firing) for definition in self.definitions}
-        host = TestHost(instrumented.values(), deps=deps, **scenario.options)
-        # Each run begins at a different time, so that a step which reads the clock is recognised as varying.
-        host._clock.offset = self.runs * CLOCK_STEP
-        self.runs += 1
 
         async def before_attempt(cycle: Cycle, step: Step) -> None:
-            await host._script.before_attempt(cycle, step)
+            await host.apply_script(cycle, step)
             if not cycle.closed:
                 observer.before_attempt(cycle, step)
 
-        host._before_attempt = before_attempt
+        # Each run begins at a different time, so that a step which reads the clock is recognised as varying.
+        host = DrillHost(instrumented.values(), before_attempt, self.runs * CLOCK_STEP, deps=deps, **scenario.options)
+        self.runs += 1
         async with host:
             await scenario.set_up(host)
             handle = await host.submit(instrumented[scenario.root], scenario.input, id=ROOT_ID)
             try:
-                await host._skip_to_end(handle, None, SignalSender(scenario, host, observer.instances).send)
+                await host.run_to_end(handle, SignalSender(scenario, host, observer.instances).send)
                 info = await handle.describe()
                 status = info.status
                 result = outcome_of(info)

@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from quiesce.model.errors import UsageError
-from quiesce.model.statuses import Hold, Status, Trigger
+from quiesce.model.statuses import Hold, Status
 from quiesce.model.views import CheckReport, FindingKind
 from quiesce.runtime.check.diagnosis import Finding
 from quiesce.runtime.check.findings import FindingTally, make_report
-from quiesce.runtime.declaration.catalog import Catalog
 from quiesce.runtime.declaration.definition import Definition
 from quiesce.runtime.declaration.workflow import Workflow, definition_of
 from quiesce.runtime.execution.attempt import Step
@@ -18,6 +17,7 @@ from quiesce.runtime.execution.branches import CycleEnded
 from quiesce.runtime.execution.context.context import Context
 from quiesce.runtime.execution.cycle import Cycle
 from quiesce.testing import faults
+from quiesce.testing.drill_host import DrillHost
 from quiesce.testing.host import Stuck, TestHost
 from quiesce.testing.scenario import ROOT_ID, Scenario, SignalSender, outcome_of, unattended
 
@@ -69,13 +69,13 @@ async def upgrade_drill(
     """
     old_code, new_code = _definitions("old", old), _definitions("new", new)
     scenario = Scenario(old_code[0], input, signals, deps, setup, expect_failure, options)
-    undisturbed = _Run(scenario, old_code, stop_at=None)
+    undisturbed = _Run(scenario, old_code, await scenario.make_deps(), stop_at=None)
     await undisturbed.perform(new_code)
     scenario.check_undisturbed(undisturbed.status, undisturbed.outcome, "list its children after it in `old`")
     tally = FindingTally()
     checked = 0
     for number in range(len(undisturbed.boundaries)):
-        run = _Run(scenario, old_code, stop_at=number)
+        run = _Run(scenario, old_code, await scenario.make_deps(), stop_at=number)
         await run.perform(new_code)
         if run.stopped_at is not None:  # Otherwise chance has led this run along a shorter path.
             checked += 1
@@ -98,7 +98,7 @@ class _Stopped(Exception):
 class _Run:
     """One instance, which changes code at the boundary with the number `stop_at`, or never."""
 
-    def __init__(self, scenario: Scenario, old_code: Sequence[Definition], stop_at: int | None) -> None:
+    def __init__(self, scenario: Scenario, old_code: Sequence[Definition], deps: Any, stop_at: int | None) -> None:
         self.boundaries: dict[str, None] = {}
         """Those that the old code has reached, in order. Instances of one workflow share theirs."""
         self.stopped_at: str | None = None
@@ -110,13 +110,13 @@ class _Run:
         self._checked: list[tuple[str, Finding]] = []
         self._held: list[tuple[str, Finding]] = []
         self._old_code = [self._observed(definition) for definition in old_code]
-        self._host = TestHost(self._old_code, **scenario.options | _STOP_AT_BOUNDARIES)
-        self._host._before_attempt = self._before_attempt
+        self._host = DrillHost(
+            self._old_code, self._before_attempt, deps=deps, **scenario.options | _STOP_AT_BOUNDARIES
+        )
         self._sender = SignalSender(scenario, self._host, self._instances)
 
     async def perform(self, new_code: Sequence[Definition]) -> None:
         host = self._host
-        host._deps = await self._scenario.make_deps()
         async with host:
             await self._scenario.set_up(host)
             await host.submit(self._old_code[0], self._scenario.input, id=ROOT_ID)
@@ -139,7 +139,7 @@ class _Run:
     async def _run_to_end(self, on_idle: Callable[[], Any]) -> None:
         handle = self._host.handle(ROOT_ID)
         try:
-            await self._host._skip_to_end(handle, None, on_idle)
+            await self._host.run_to_end(handle, on_idle)
         except Stuck as stuck:
             self.status, self.outcome = Status.SUSPENDED, f"no result: {stuck}"
         else:
@@ -147,12 +147,8 @@ class _Run:
             self.status, self.outcome = info.status, outcome_of(info)
 
     async def _deploy(self, new_code: Sequence[Definition]) -> None:
-        host = self._host
-        await host._stop(Trigger.STOP_SIGNAL)
-        host._catalog = Catalog([self._observed(definition) for definition in new_code], host._catalog.on_fault)
-        report = await host.check(all=True)
+        report = await self._host.deploy([self._observed(definition) for definition in new_code])
         self._checked = [(it.workflow, Finding(it.kind, it.detail)) for it in report.findings]
-        await host.__aenter__()
 
     async def _find_held(self) -> list[tuple[str, Finding]]:
         described = [await self._host.handle(id).describe() for id in self._instances]
@@ -176,7 +172,7 @@ class _Run:
     async def _before_attempt(self, cycle: Cycle, step: Step) -> None:
         if self._is_stop(cycle.instance.workflow, f"before {step.name!r}"):
             await cycle.stop_here()
-        await self._host._script.before_attempt(cycle, step)
+        await self._host.apply_script(cycle, step)
 
     async def _stop_or_signal(self) -> bool:
         """The old code is idle: each wait is a boundary."""
@@ -197,5 +193,5 @@ class _Run:
         if len(self.boundaries) - 1 != self._stop_at:
             return False
         self.stopped_at = boundary
-        self._host._node().drain.begin(Trigger.DEACTIVATION)
+        self._host.begin_drain()
         return True
