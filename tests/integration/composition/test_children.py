@@ -1,9 +1,11 @@
 import asyncio
+import itertools
 from datetime import date
 
 import pytest
 
 from quiesce import ChildFailed, Concurrency, Context, Retry, Stage, StageFailed, UsageError, WorkflowFailed, workflow
+from quiesce.runtime.execution.context import child_calls
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import admin, advance, log_of, make_host, reaches
 from tests.support.probes import Probe, counting_rows, results
@@ -321,3 +323,32 @@ async def test_a_replay_starts_no_second_child(database_url):
         await handle.result()
         children = (await admin(host, "GET", f"instances?parent={handle.id}"))["items"]
     assert seen[0] == seen[1] and sorted(it["id"] for it in children) == sorted(seen[0])
+
+
+@only_sqlite
+async def test_a_map_over_endless_inputs_is_refused_with_the_limit(database_url):
+    leaf = leaf_of(Probe())
+
+    @workflow
+    async def parent(ctx: Context) -> list[str]:
+        return await ctx.map("all", leaf, itertools.repeat("a"))
+
+    async with make_host(database_url, parent, leaf) as host:
+        info = await reaches(await host.submit(parent), "Faulted")
+    assert (info.error.type, info.children) == ("LimitExceeded", {})
+    assert "the limit is 5,000,000 children" in info.error.message
+
+
+@only_sqlite
+async def test_a_map_takes_as_many_inputs_as_its_limit(database_url, monkeypatch):
+    monkeypatch.setattr(child_calls, "MAX_MAP_INPUTS", 2)
+    leaf = leaf_of(Probe())
+
+    @workflow
+    async def parent(ctx: Context, labels: str) -> int:
+        return len(await ctx.map("all", leaf, iter(labels)))
+
+    async with make_host(database_url, parent, leaf) as host:
+        assert await (await host.submit(parent, "ab")).result() == 2
+        with pytest.raises(WorkflowFailed, match="the limit is 2 children"):
+            await (await host.submit(parent, "abc")).result()

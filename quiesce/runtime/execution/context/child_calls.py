@@ -1,9 +1,10 @@
 """The `ctx` calls that start children."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, TypeVar, overload
 
-from quiesce.model.errors import ChildFailed, UsageError
+from quiesce.model.errors import ChildFailed, LimitExceeded, UsageError
 from quiesce.model.names import check_count
 from quiesce.runtime.declaration.workflow import Call, Workflow, definition_of
 from quiesce.runtime.execution.context import lazy_types
@@ -14,6 +15,9 @@ A = TypeVar("A")
 B = TypeVar("B")
 C = TypeVar("C")
 D = TypeVar("D")
+
+MAX_MAP_INPUTS = 5_000_000
+"""It only stops an endless iterable. Release 1.0 had no limit, so this is far more than one commit can create well."""
 
 
 class ChildCalls:
@@ -71,12 +75,19 @@ class ChildCalls:
 
         Raises:
             ChildFailed: For the first child that ended without a result.
+            LimitExceeded: There are more than 5,000,000 inputs.
 
         Example:
             sizes = await ctx.map("resize", resize, images, concurrency=8)
         """
         definition = definition_of(workflow)
-        return self._run_all(name, [Call(definition, input) for input in inputs], concurrency, return_exceptions)
+        taken = list(itertools.islice(inputs, MAX_MAP_INPUTS + 1))
+        if len(taken) > MAX_MAP_INPUTS:
+            raise LimitExceeded(
+                f"the inputs of {name!r:.220} are endless or too many; the limit is {MAX_MAP_INPUTS:,} children for "
+                "one ctx.map, so give each child a batch of them"
+            )
+        return self._run_all(name, [Call(definition, input) for input in taken], concurrency, return_exceptions)
 
     @overload
     def parallel(self, name: str, a: Call[A], b: Call[B], /) -> Pending[tuple[A, B]]: ...
