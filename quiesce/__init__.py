@@ -1,7 +1,8 @@
 """Durable workflows that you can stop at any moment.
 
 Declare workflows with `workflow`, run them in a `Host`, and reach them from other processes with a `Client` or a
-`SyncClient`. The names in `__all__`, here and in `quiesce.testing`, are the public ones.
+`SyncClient`. The public names are those in `__all__`: here, in `quiesce.testing`, and in each module of
+`quiesce.integrations`.
 """
 
 import importlib

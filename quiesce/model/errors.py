@@ -47,7 +47,10 @@ class LimitExceeded(QuiesceError, ValueError):
 
 
 class NotFound(QuiesceError, LookupError):
-    """No such workflow, schedule, step or node."""
+    """A call names a workflow, schedule, step, variable or node that does not exist.
+
+    `code` tells the cases apart, as in `schedule-not-found`. For an instance, it is the subclass `InstanceNotFound`.
+    """
 
     http_status = 404
 

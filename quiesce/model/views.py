@@ -107,6 +107,7 @@ class InstanceSummary(View):
     finished_at: datetime | None
     """When it reached a terminal status."""
     labels: dict[str, str] = Field(default_factory=dict)
+    """Those from `submit`, from the workflow's `labels` function and from its parent."""
     forked_from: str | None = None
     """The id of the instance that it is a fork of. That one may have been deleted since."""
 
@@ -151,10 +152,15 @@ class StepInfo(View):
 
     name: str
     kind: Kind
+    """`step`, `transaction`, `compensation`, `sleep`, `wait`, `spawn`, `join`, or `children` for their other calls."""
     status: StepStatus
+    """`Succeeded` or `Failed` once it has an outcome. Until then `Started`, `Waiting` or `Retrying`, and `Armed` for a
+    compensation that is only noted."""
     attempts: int
     execution: int
+    """The number of the execution cycle that wrote the record."""
     result: Any
+    """As plain JSON."""
     error: ErrorInfo | None
     due_at: datetime | None
     """When its next attempt, its timer or its timeout is due."""
@@ -218,6 +224,7 @@ class ScheduleInfo(View):
     timing: str
     """Its interval, or its cron expression and zone."""
     delivery: str
+    """Like `misfire`, the option of its `Cron` or `Every`."""
     misfire: str
     paused: bool
     active: bool
