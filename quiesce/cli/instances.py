@@ -33,7 +33,7 @@ from quiesce.model.statuses import TERMINAL, Hold, Status
 from quiesce.model.views import Affected, InstanceInfo, Page
 
 _filter_flags = together(
-    click.option("--search", "-q", "q", metavar="TEXT", help="Any part of the id, or the key or a label's value."),
+    click.option("--search", "-q", "q", metavar="TEXT", help="Any part of the id, the key or a label's value."),
     click.option("--status", multiple=True, metavar="STATUS", help=f"{', '.join(Status)}. Repeatable."),
     click.option("--workflow", metavar="NAME", help="Only instances of this workflow."),
     click.option("--label", multiple=True, metavar="NAME:VALUE", help="Only those with this label. Repeatable."),

@@ -143,7 +143,7 @@ class Caller(ABC):
                 `id` a prefix of ids, and `key` a key of `submit`. `schedule` is a schedule's name, `held_by` a value of
                 `InstanceInfo.held_by`, `stopped_by` a node's id, and `ever_interrupted` a flag. `since` and `until`
                 bound the time of creation, and `ended_since` and `ended_until` that of the end. A time is a `datetime`,
-                in UTC if it has no zone, or a duration before now, such as "2h". `q` is any part of an id, or a key or
+                in UTC if it has no zone, or a duration before now, such as "2h". `q` is any part of an id, a key or
                 a label's value, in any letter case; its exact matches come first. `error` is an error's type, or
                 "Type: message", in which numbers and ids may differ.
 

@@ -200,7 +200,7 @@ class InstanceFilter(View):
     ended_since: Moment = Field(None, description="Ended at or after this time, or this long ago.")
     ended_until: Moment = Field(None, description="Ended at or before this time, or this long ago.")
     q: Annotated[str, AfterValidator(_search_text)] | None = Field(
-        None, description="Any part of their id, or their key or a label's value, in any letter case."
+        None, description="Any part of their id, their key or a label's value, in any letter case."
     )
     error: Annotated[str, AfterValidator(_error_group)] | None = Field(
         None, description="Their error's type, or `Type: message`, in which numbers and ids may differ."

@@ -87,6 +87,17 @@ def _has_label(label: str) -> ColumnElement[bool]:
     return value.correlate(tables.instances).scalar_subquery() == param(f"{label}_value")
 
 
+def _contains(column: Any) -> ColumnElement[bool]:
+    return func.lower(column).like(param("pattern"), escape="!")
+
+
+def _a_label_contains() -> ColumnElement[bool]:
+    own = tables.labels.alias("own_label")
+    # With EXISTS, PostgreSQL may choose to read all labels, however short the slice.
+    found = select(own.c.name).where(_of_instance(own), _contains(own.c.value)).limit(1)
+    return found.correlate(tables.instances).scalar_subquery().is_not(None)
+
+
 def _label_index(label: str) -> _Index:
     is_label = (_l.name == param(f"{label}_name")) & (_l.value == param(f"{label}_value"))
     return _Index(is_label & (_l.scope == param("scope")), tables.labels)
@@ -117,7 +128,7 @@ _TESTS: dict[str, ColumnElement[bool]] = {
     "hold": case((IS_HELD_BY_CODE, Hold.CODE.value), else_=_i.held_by) == param("hold"),
     "ended": (_i.finished_at + 0).between(param("ended_since"), param("ended_until")),
     "error": _i.error.is_not(None),
-    "in_id": func.lower(_i.id).like(param("pattern"), escape="!"),
+    "part": _contains(_i.id) | _contains(_i.submission_key) | _a_label_contains(),
     "whole_id": _i.key + "" == param("whole_id"),
     "whole_key": _i.submission_key == param("whole_key"),
     **{label: _has_label(label) for label in (*_LABELS, "whole_label")},

@@ -1,7 +1,7 @@
 """Finding the instances that match a filter, newest first.
 
 With `q`, those whose id, key or label is that text come first. Indexes find them, however old they are. Those that only
-have it in their id follow, and cost a look at each instance.
+contain it follow, and cost a look at each instance.
 """
 
 import base64
@@ -12,19 +12,26 @@ import re
 import time
 from typing import NamedTuple
 
+from sqlalchemy import select
+
 from quiesce.model import error_groups
 from quiesce.model.durations import Micros
 from quiesce.model.errors import UsageError
 from quiesce.model.filters import InstanceFilter
 from quiesce.model.names import check_id
+from quiesce.storage.backends.statements import Statement, among
 from quiesce.storage.finding import index_walks, spellings, stored_errors
 from quiesce.storage.finding.index_walks import NEWEST, Criteria, Place
+from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import id_of, key_of
 from quiesce.storage.transaction.reader import Reader
 
 BAD_CURSOR = "cursor: it is not a nextCursor that this list gave"
 _PARTIAL = "~"
 """Begins a cursor that is past the exact matches of `q`."""
+_i, _l = tables.instances.c, tables.labels.c
+_KEYS = Statement(select(_i.key, _i.created_at, _i.submission_key).where(among(_i.key, "keys")), packed=True)
+_LABELS = Statement(select(_l.instance, _l.created_at, _l.value).where(among(_l.instance, "keys")), packed=True)
 
 
 class Found(NamedTuple):
@@ -96,10 +103,10 @@ class _Search:
 
     @functools.cached_property
     def _partial(self) -> Criteria:
-        """SQL knows only the cases of ASCII, so any other letter passes here, and `_in_id` decides."""
+        """SQL knows only the cases of ASCII, so any other letter passes here, and `_containing` decides."""
         escaped = re.sub("[%_!]", r"!\g<0>", self._text)
         pattern = "".join(it.lower() if it.isascii() or it.lower() == it.upper() else "%" for it in escaped)
-        return self._criteria.plus("in_id", pattern=re.sub("(?<!!)%+", "%", f"%{pattern}%"))
+        return self._criteria.plus("part", pattern=re.sub("(?<!!)%+", "%", f"%{pattern}%"))
 
     def walk_whole(self, count: int, after: Place, deadline: float) -> index_walks.Walked:
         keep = self._with_error if self._error else None
@@ -110,20 +117,28 @@ class _Search:
 
     def walk_partial(self, count: int, after: Place, deadline: float) -> index_walks.Walked:
         def keep(keys: list[str]) -> set[str]:
-            return self._with_error(list(self._in_id(keys) - self._meeting(self._whole, keys)))
+            return self._with_error(list(self._containing(keys) - self._meeting(self._whole, keys)))
 
         return index_walks.walk(self._reader, self._partial, count, after, deadline, keep)
 
     def among(self, keys: list[str]) -> set[str]:
-        partial = self._meeting([self._partial], keys) & self._in_id(keys) if self._text else set()
+        partial = self._containing(list(self._meeting([self._partial], keys))) if self._text else set()
         return self._with_error(list(partial | self._meeting(self._whole, keys)))
 
     def _meeting(self, any_of: list[Criteria], keys: list[str]) -> set[str]:
         return {key for criteria in any_of for key in index_walks.meeting(self._reader, criteria, keys)}
 
-    def _in_id(self, keys: list[str]) -> set[str]:
+    def _containing(self, keys: list[str]) -> set[str]:
         text = self._text.casefold()
-        return {key for key in keys if text in id_of(key).casefold()}
+        in_id = {key for key in keys if text in id_of(key).casefold()}
+        others = [key for key in keys if key not in in_id]
+        if not others:
+            return in_id
+        own, labels = self._reader.gather((_KEYS, {"keys": others}), (_LABELS, {"keys": others}))
+        # A label may be left from an earlier instance with the id.
+        existing = {(key, at) for key, at, _ in own}
+        values = ((key, value or "") for key, at, value in (*own, *labels) if (key, at) in existing)
+        return in_id | {key for key, value in values if text in value.casefold()}
 
     def _with_error(self, keys: list[str]) -> set[str]:
         if self._error is None:
