@@ -270,7 +270,7 @@ class Caller(ABC):
 
         Raises:
             Conflict: The scope has no live node, and the pause is not persistent. Or `node` runs release 1.0.
-            LookupError: No live node has this id.
+            NotFound: No live node has this id.
             UsageError: Both `node` and `persist` are given.
         """
         request = requests.Pause.of({"reason": reason, "hold": hold, "wait": wait, "persist": persist, "node": node})
@@ -284,7 +284,7 @@ class Caller(ABC):
             node: The id of a node that was paused on its own. Either pause stays when the other is lifted.
 
         Raises:
-            LookupError: No live node has this id.
+            NotFound: No live node has this id.
             Conflict: `node` is draining or runs release 1.0. Without `node`, this is a host that is draining.
         """
         operations = await self._operations()

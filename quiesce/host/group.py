@@ -126,7 +126,7 @@ class HostGroup:
             The drain's outcome, or None if the host was not running, as after a reload that failed.
 
         Raises:
-            LookupError: No host has this prefix.
+            NotFound: No host has this prefix.
             Conflict: The group is not running.
             StartupError: The next generation cannot start.
         """

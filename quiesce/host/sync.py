@@ -259,7 +259,7 @@ class SyncClient:
 
         Raises:
             Conflict: The scope has no live node, and the pause is not persistent. Or `node` runs release 1.0.
-            LookupError: No live node has this id.
+            NotFound: No live node has this id.
             UsageError: Both `node` and `persist` are given.
         """
         return self._bridge.run(self._client.pause(reason, hold=hold, wait=wait, persist=persist, node=node))
@@ -271,7 +271,7 @@ class SyncClient:
             node: The id of a node that was paused on its own. Either pause stays when the other is lifted.
 
         Raises:
-            LookupError: No live node has this id.
+            NotFound: No live node has this id.
             Conflict: `node` is draining or runs release 1.0.
         """
         return self._bridge.run(self._client.resume(node=node))

@@ -242,7 +242,7 @@ class SyncHandle(Generic[Result]):
 
         Raises:
             Conflict: The instance is in a status that cannot be retried, or another with its key is unfinished.
-            LookupError: It has no step named `from_step`.
+            NotFound: It has no step named `from_step`.
         """
         return self._run(self._handle.retry(from_step))
 
@@ -265,7 +265,7 @@ class SyncHandle(Generic[Result]):
             A handle on the fork.
 
         Raises:
-            LookupError: The instance has no record named `from_step`, or the workflow's nodes lack this `version`.
+            NotFound: The instance has no record named `from_step`, or the workflow's nodes lack this `version`.
             Conflict: A step before `from_step` has been undone by a compensation, or another instance has the `id`.
             InvalidValue: The input does not fit its type, or cannot be stored.
             StimulusQueueOverflow: The scope is paused and full, under `overflow_policy="reject"`.

@@ -349,7 +349,7 @@ class Handle(Generic[Result]):
         Raises:
             Conflict: The instance is in another status, it was compensated and `from_step` is not given, or another
                 instance with its key is unfinished.
-            LookupError: It has no step named `from_step`.
+            NotFound: It has no step named `from_step`.
         """
         return await self._repair(repairs.retry, repairs.Request(PROGRAM, from_step=from_step))
 
@@ -372,7 +372,7 @@ class Handle(Generic[Result]):
             A handle on the fork.
 
         Raises:
-            LookupError: The instance has no record named `from_step`, or the workflow's nodes lack this `version`.
+            NotFound: The instance has no record named `from_step`, or the workflow's nodes lack this `version`.
             Conflict: A step before `from_step` has been undone by a compensation, or another instance has the `id`.
             InvalidValue: The input does not fit its type, or cannot be stored.
             StimulusQueueOverflow: The scope is paused and full, under `overflow_policy="reject"`.
