@@ -9,13 +9,15 @@ import gc
 import inspect
 import itertools
 import linecache
-from types import AsyncGeneratorType, CodeType, CoroutineType, FrameType, GeneratorType, ModuleType
+from collections.abc import AsyncIterator, Iterator
+from types import AsyncGeneratorType, CellType, CodeType, CoroutineType, FrameType, GeneratorType, ModuleType
 from typing import Any
 
 from quiesce.runtime.execution.branches import CycleEnded
 
 _CTX_CALLS = "quiesce.runtime.execution.context.calls"
-_HOLDING_NOTHING = ("quiesce.runtime.execution.runner", "asyncio.taskgroups")
+_TASK_GROUPS = "asyncio.taskgroups"
+_HOLDING_NOTHING = ("quiesce.runtime.execution.runner", _TASK_GROUPS)
 """The modules whose clean-up only ends tasks."""
 _MANAGERS_HOLDING_NOTHING = (
     "asyncio.taskgroups.TaskGroup",
@@ -24,24 +26,49 @@ _MANAGERS_HOLDING_NOTHING = (
 )
 _BEGIN_HANDLER = dis.opmap["PUSH_EXC_INFO"]
 """The first instruction of every `except` and `finally` block, and of the exit of every `with`."""
+_INTERPRETER = ("builtins", "_asyncio")
+_ENDING_A_FRAME = (*CycleEnded.__mro__, GeneratorExit)
+_MAX_WRAPPED = 8
+"""An iterator that holds a longer tuple or dict is iterating over that, and wraps no other iterators with it."""
 
 _Point = tuple[int, int]
 _Block = ast.With | ast.AsyncWith | ast.Try | ast.TryStar
 
 
 def has_cleanup(awaited: object) -> bool:
-    """Whether it waits inside a `with`, a `try` with a `finally`, or an `except` that catches a cancellation."""
-    while not isinstance(awaited, asyncio.Future):
-        frame, awaited = _frame_and_awaited(awaited)
-        if frame is not None:
-            module = frame.f_globals.get("__name__")
-            if module == _CTX_CALLS:
-                return False
-            if module not in _HOLDING_NOTHING and _frame_has_cleanup(frame):
-                return True
-        if awaited is None:
+    """Whether it waits inside a `with`, a `try` with a `finally`, or an `except` that catches a cancellation.
+
+    A generator that it has left at a `yield` counts too, since that is closed once the coroutine has ended.
+    """
+    for link, frame in _chain(awaited):
+        module = _module_of(frame)
+        if module == _CTX_CALLS or isinstance(link, asyncio.Future):
+            return False
+        if frame is None or module in _HOLDING_NOTHING:
+            continue
+        if _frame_has_cleanup(frame) or any(map(_frame_has_cleanup, _frames_of_generators(link))):
             return True
-    return False
+    return True
+
+
+def waits_for_tasks(awaited: object) -> bool:
+    """Whether it waits for a task, a `gather` or a task group, and not for a thread, a socket or a timer."""
+    return any(
+        _module_of(frame) == _TASK_GROUPS or (isinstance(link, asyncio.Future) and type(link) is not asyncio.Future)
+        for link, frame in _chain(awaited)
+    )
+
+
+def _chain(awaitable: object) -> Iterator[tuple[object, FrameType | None]]:
+    """The awaitable and what it awaits in turn, each with its frame, up to a future or as far as can be seen."""
+    while awaitable is not None:
+        frame, awaited = _frame_and_awaited(awaitable)
+        yield awaitable, frame
+        awaitable = awaited
+
+
+def _module_of(frame: FrameType | None) -> object:
+    return None if frame is None else frame.f_globals.get("__name__")
 
 
 def _frame_and_awaited(awaitable: object) -> tuple[FrameType | None, object]:
@@ -51,9 +78,26 @@ def _frame_and_awaited(awaitable: object) -> tuple[FrameType | None, object]:
         return awaitable.ag_frame, awaitable.ag_await
     if isinstance(awaitable, GeneratorType):
         return awaitable.gi_frame, awaitable.gi_yieldfrom
+    if isinstance(awaitable, asyncio.Future) or type(awaitable).__module__ not in _INTERPRETER:
+        return None, None
     # The iterators that the interpreter makes for a future or an async generator have no attribute for it.
     kinds = (asyncio.Future, CoroutineType, AsyncGeneratorType)
     return None, next((it for it in gc.get_referents(awaitable) if isinstance(it, kinds)), None)
+
+
+def _frames_of_generators(coroutine: object) -> Iterator[FrameType]:
+    """Those of the unfinished generators in its variables and loops, and in theirs, also behind an `enumerate`."""
+    holders, seen = [coroutine], {id(coroutine)}
+    for holder in holders:
+        is_wrapper = type(holder) not in (CoroutineType, GeneratorType, AsyncGeneratorType, CellType, tuple, dict)
+        for held in gc.get_referents(holder):
+            kind = type(held)  # `isinstance` would make a lazy proxy load its object.
+            holds_parts = is_wrapper and kind in (tuple, dict) and len(held) <= _MAX_WRAPPED
+            if id(held) not in seen and (holds_parts or issubclass(kind, CellType | Iterator | AsyncIterator)):
+                seen.add(id(held))
+                holders.append(held)
+                if kind in (GeneratorType, AsyncGeneratorType):
+                    yield from filter(None, [_frame_and_awaited(held)[0]])
 
 
 def _frame_has_cleanup(frame: FrameType) -> bool:
@@ -116,7 +160,7 @@ def _catches_cancellation(caught: ast.expr, frame: FrameType) -> bool:
         return any(_catches_cancellation(it, frame) for it in caught.elts)
     value = _value_of(caught, frame)
     classes = value if isinstance(value, tuple) else (value,)
-    return any(not isinstance(it, type) or it in CycleEnded.__mro__ for it in classes)
+    return any(not isinstance(it, type) or it in _ENDING_A_FRAME for it in classes)
 
 
 def _may_hold(manager: ast.expr, frame: FrameType) -> bool:

@@ -26,6 +26,10 @@ WITHOUT = [
     "with contextlib.suppress(WaitTimeout): await future",
     "async with asyncio.TaskGroup(): await future",
     "async with asyncio.TaskGroup() as group: group.create_task(inner(future))",
+    "for _ in (it for it in [1]): await future",
+    "async for _ in relayed([1]): await future",
+    "lines = opened()\nfor _ in lines: pass\nawait future",
+    "proxy = Unloaded()\nawait future",
 ]
 WITH = [
     "try: await future\nfinally: pass",
@@ -45,7 +49,51 @@ WITH = [
     "await asyncio.wait_for(future, 60)",
     "await asyncio.sleep(60)",
     "async for _ in guarded_items(future): pass",
+    "for _ in opened(): await future",
+    "for _ in enumerate(zip([1], opened())): await future",
+    "for _ in told_of_closing(): await future",
+    "async for _ in relayed(opened()): await future",
+    "lines = opened()\nnext(lines)\nlambda: lines\nawait future",
+    "await Compiled(future)",
 ]
+
+
+def opened():
+    with contextlib.ExitStack():
+        yield
+
+
+def told_of_closing():
+    with contextlib.suppress(GeneratorExit):
+        yield
+
+
+async def relayed(items):
+    for item in items:
+        yield item
+
+
+class Unloaded:
+    """Like Django's lazy objects, which load themselves when they are asked for their class."""
+
+    @property
+    def __class__(self):
+        raise AssertionError
+
+
+class Compiled:
+    """Like a coroutine of Cython's, it has no frame to show what a cancellation would do."""
+
+    __slots__ = ("_future", "_iterator")
+
+    def __init__(self, future):
+        self._future, self._iterator = future, future.__await__()
+
+    def __await__(self):
+        return self
+
+    def __next__(self):
+        return next(self._iterator)
 
 
 async def inner(future):
