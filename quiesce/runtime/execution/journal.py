@@ -1,5 +1,6 @@
 """The records of one cycle's instance, and the rule that a name stands for one call."""
 
+import sys
 import threading
 from collections.abc import Collection
 
@@ -14,6 +15,16 @@ MAX_STEPS = 50_000
 _UNCOUNTED = (Kind.CHILDREN, Kind.SPAWN, Kind.JOIN)
 _WAITING = StepStatus.WAITING
 _NAME_OF_CALL = {kind: f"the name of a {kind} call" for kind in Kind}
+_SAMPLE = 256
+_BYTES_OF_OBJECT = 300
+_BYTES_OF_ITEM = 40
+
+
+def estimate_memory(text: str) -> int:
+    """The bytes of the value that is rebuilt from this JSON. Small objects take up to twenty times their text."""
+    sample = "".join([text[start : start + _SAMPLE] for start in range(0, len(text), max(len(text) // 4, _SAMPLE))])
+    overhead = _BYTES_OF_OBJECT * sample.count("{") + _BYTES_OF_ITEM * sample.count(",")
+    return sys.getsizeof(text) + overhead * len(text) // max(len(sample), 1)
 
 
 class OtherKindRecorded(UsageError):
@@ -36,6 +47,8 @@ class Journal:
         self.last_place = 0
         self.size = 0
         """The characters in the values that the workflow has been given, or will be."""
+        self.memory = 0
+        """An estimate of the bytes of those values, except for short ones."""
         self.open_waits = 0
         """How many waits for signals or children earlier cycles left."""
         self.unloaded: Collection[str] = ()
@@ -104,7 +117,13 @@ class Journal:
             self.last_written = record.name, record.recorded_at
         if record.status != _WAITING:
             self.last_progress = max(self.last_progress, record.recorded_at)
-            self.size += len(record.value or "")
+            self.count_value(record.value)
+
+    def count_value(self, text: str | None) -> None:
+        if text is not None:
+            self.size += len(text)
+            if len(text) > _SAMPLE:
+                self.memory += estimate_memory(text)
 
     @property
     def newest_at_start(self) -> str | None:

@@ -8,9 +8,10 @@ import asyncio
 import contextvars
 from typing import Any
 
-from quiesce.runtime.execution.cleanup import has_cleanup
+from quiesce.runtime.execution.cleanup import has_cleanup, waits_for_tasks
 from quiesce.runtime.execution.containment import contained_coroutine
 from quiesce.runtime.execution.cycle import Cycle
+from quiesce.runtime.execution.journal import estimate_memory
 from quiesce.storage.instances.cycles import Suspend
 
 MIN_CALLS = 64
@@ -63,11 +64,15 @@ class KeptWorkflow:
         cycle, branches = self.cycle, self.cycle.branches
         if not branches.all_waiting or cycle.threads or cycle.attempts or cycle.has_read_what_changes():
             return False
+        # A replay would make a cancelled call again, or find its record. That may be a step which a pause has deferred.
+        if branches.has_cancelled_call:
+            return False
         assert branches.root is not None
         tasks = {branches.root, *branches.tasks, *branches.others}
         if any(woken.done() for woken in branches.parked) or not all(map(self._guard, tasks - self.unmoved)):
             return False
-        self.size = cycle.journal.size + _BYTES_OF_CALL * cycle.journal.calls + _BYTES_OF_TASK * len(tasks)
+        values = cycle.journal.memory + len(cycle.input) + estimate_memory(cycle.input) + cycle.variables.memory
+        self.size = values + _BYTES_OF_CALL * cycle.journal.calls + _BYTES_OF_TASK * len(tasks)
         self.is_suspended = True
         return True
 
@@ -78,9 +83,16 @@ class KeptWorkflow:
             return False
         if has_cleanup(coroutine.wrapped):
             return False
+        # Whether the suspension would end a task that has made no call depends on who awaits it, so it must not run.
+        if not self.is_branch(task) and not waits_for_tasks(coroutine.wrapped):
+            return False
         coroutine.guard = coroutine.guard or _Guard(self)
         self.unmoved.add(task)
         return True
+
+    def is_branch(self, task: asyncio.Future[Any] | None) -> bool:
+        """Whether it is the workflow's own task or has made a `ctx` call, so that a suspension would cancel it."""
+        return task is self.cycle.branches.root or task in self.cycle.branches.others
 
     def resume(self) -> None:
         """In the next cycle's runner, once its hooks are entered."""
@@ -110,9 +122,7 @@ class _Guard:
         workflow.unmoved.discard(task)
         if workflow.is_suspended:
             workflow.is_disturbed = True
-            # A suspension leaves a task running if that has made no `ctx` call.
-            branches = workflow.cycle.branches
-            return task is not branches.root and task not in branches.others
+            return not workflow.is_branch(task)
         if self._context is not workflow.context:
             self._inherit(workflow.context)
         return True

@@ -351,6 +351,8 @@ class CycleRunner:
             with cycle.variables.taken() as pending:
                 written = store.write(cycles.end_cycle, cycle.fence, ending, pending, locks=locks, wait_out_outage=True)
             if await written:
+                if self._may_keep and cycle.closed:  # Its branches may have been told that the cycle has ended.
+                    self._stop_expecting()
                 cycle.state.mark_stored(ending)
             else:
                 cycle.state.call_off_suspension()

@@ -72,6 +72,12 @@ class Variables:
             self._inherited.update(self._known)
             self.is_closed = False
 
+    @property
+    def memory(self) -> int:
+        """About the bytes of the values that are cached."""
+        with self.lock:
+            return sum(map(len, filter(None, self._known.values())))
+
     def is_inherited(self, name: str, value: str) -> bool:
         """Whether this is the value that an earlier cycle left, which other code may have run."""
         return self._inherited.get(name) == value

@@ -54,9 +54,10 @@ class WorkflowCache(Generic[Runner]):
         self._drop(key)
         self._entries[key] = _Entry(workflow, runner, asyncio.get_running_loop().call_later(MAX_IDLE, self._drop, key))
         self._size += workflow.size
-        if workflow.size > MAX_SIZE:
+        # The only workflow is judged by its JSON alone. It may hold no results, and a replay builds them all.
+        if (workflow.size if len(self._entries) > 1 else workflow.cycle.journal.size) > MAX_SIZE:
             self._drop(key)
-        while len(self._entries) > MAX_COUNT or self._size > MAX_SIZE:
+        while len(self._entries) > MAX_COUNT or (self._size > MAX_SIZE and len(self._entries) > 1):
             self._drop(next(iter(self._entries)))
         return True
 

@@ -239,6 +239,18 @@ async def in_a_generator(ctx, seen):
     return [item async for item in items()]
 
 
+async def between_a_generators_items(ctx, seen):
+    async def names():
+        try:
+            yield "first"
+            yield "second"
+        finally:
+            seen.append("left")
+
+    async for name in names():
+        await ctx.wait(name)
+
+
 async def catching_the_cancellation(ctx, seen):
     try:
         await two_waits(ctx)
@@ -248,7 +260,9 @@ async def catching_the_cancellation(ctx, seen):
 
 
 @only_sqlite
-@pytest.mark.parametrize("body", [in_finally, in_with, in_a_branch, in_a_generator, catching_the_cancellation])
+@pytest.mark.parametrize(
+    "body", [in_finally, in_with, in_a_branch, in_a_generator, between_a_generators_items, catching_the_cancellation]
+)
 async def test_clean_up_around_a_wait_runs_at_every_suspension(database_url, body):
     seen = []
     run, _ = costly(lambda ctx: body(ctx, seen))
@@ -311,6 +325,83 @@ async def test_a_task_that_is_resumed_while_suspended_runs_no_further(database_u
         futures[1].set_result("in the replay")
         await handle.result()
         assert (seen, len(calls)) == (["in the replay"], 2)
+
+
+@only_sqlite
+async def test_a_branch_that_has_made_no_call_yet_is_cancelled_at_the_suspension(database_url):
+    future = asyncio.get_running_loop().create_future()
+
+    async def prepare():
+        await future
+
+    run, _ = costly(lambda ctx: asyncio.gather(prepare(), ctx.wait("go")))
+    async with make_host(database_url, run) as host:
+        await waits_for(await host.submit(run), "go")
+        await eventually(future.cancelled)
+
+
+@only_sqlite
+async def test_branches_that_only_gather_others_are_kept(database_url):
+    async def gathering(ctx):
+        await asyncio.gather(ctx.wait("a", "go"))
+
+    async def grouping(ctx):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(ctx.wait("b", "go"))
+
+    run, _ = costly(lambda ctx: asyncio.gather(gathering(ctx), grouping(ctx)))
+    async with make_host(database_url, run) as host:
+        await host.submit(run)
+        await eventually(lambda: kept(host))
+
+
+@only_sqlite
+@pytest.mark.parametrize("is_paused", [False, True])
+async def test_a_step_that_the_workflow_has_given_up_on_runs_in_the_next_cycle(database_url, is_paused):
+    """It was cut off, or else a pause that is then withdrawn had left it to the next cycle."""
+    probe, may_begin, waits = Probe(shut=["slow"]), asyncio.Event(), []
+
+    async def body(ctx):
+        if not may_begin.is_set():
+            waits.append(asyncio.create_task(ctx.wait("go")))
+            await ctx.step("gate", may_begin.wait)
+            slow = asyncio.create_task(ctx.step("slow", probe.work, "slow"))
+            await eventually(lambda: probe.began or ctx._cycle.has_deferred_step)
+            slow.cancel()
+            return await ctx.step("after", echo, await waits[0])
+        return [await ctx.step("slow", probe.work, "slow"), await ctx.wait("go")]
+
+    run, _ = costly(body)
+    async with make_host(database_url, run) as host:
+        handle = await host.submit(run)
+        await eventually(lambda: waits and "gate" in host._node().registry.cycles()[0].attempts)
+        if is_paused:
+            await handle.pause()
+            await eventually(lambda: host._node().registry.cycles()[0].pausing)
+        may_begin.set()
+        await reaches(handle, "Paused" if is_paused else "Suspended")
+        probe.shut.clear()
+        await handle.signal("go", "go")
+        await handle.resume()
+        assert await handle.result(10) == ["slow", "go"]
+
+
+@only_sqlite
+async def test_a_cycle_that_is_closed_while_it_suspends_is_not_kept(database_url, monkeypatch):
+    """Meanwhile, a branch's next call would have ended that branch."""
+    run, calls = costly(lambda ctx: ctx.wait("go"))
+    end_cycle = cycles.end_cycle
+
+    def abandon_first(batch, fence, ending, pending):
+        if isinstance(ending, cycles.Suspend):
+            host._node().registry.cycles()[0].abandon()
+        return end_cycle(batch, fence, ending, pending)
+
+    monkeypatch.setattr(cycles, "end_cycle", abandon_first)
+    async with make_host(database_url, run) as host:
+        handle = await host.submit(run)
+        await answer(handle, "go")
+        assert (await handle.result(), len(calls)) == ("go", 2)
 
 
 @only_sqlite
@@ -419,3 +510,21 @@ async def test_past_a_bound_the_oldest_workflow_is_freed_and_later_replayed(data
     async with make_host(database_url, run) as host:
         await answer(host.handle("old"), "go")
         assert (await host.handle("old").result(), calls) == (["go", "Local"], ["old", "new", "old"])
+
+
+@only_sqlite
+@pytest.mark.parametrize("held_as", ["small objects", "input", "variable"])
+async def test_the_bound_on_memory_counts_more_than_the_text_of_results(database_url, monkeypatch, held_as):
+    monkeypatch.setattr(workflow_cache, "MAX_SIZE", len(COSTLY) * 5)
+
+    @workflow
+    async def run(ctx, text: str):
+        await ctx.step("large", echo, [{"n": 1}] * (len(COSTLY) // 8) if held_as == "small objects" else COSTLY)
+        await ctx.set("text", COSTLY * 2 if held_as == "variable" else "")
+        await ctx.wait("go")
+
+    async with make_host(database_url, run) as host:
+        for id in ("old", "new"):
+            await reaches(await host.submit(run, COSTLY if held_as == "input" else "", id=id), "Suspended")
+            await eventually(lambda: not host._node().dispatcher.launcher.tasks)
+            assert len(kept(host)) == 1

@@ -137,7 +137,8 @@ async def _outcomes(cycle: Cycle, record: Record, definitions: Sequence[Definiti
         results = dict(enumerate(joined["results"] or ()))
     else:
         results = await cycle.services.store.read(joins.read_results, joined["family"], wait_out_outage=True)
-        cycle.journal.size += sum(len(text or "") for text in results.values())
+        for text in results.values():
+            cycle.journal.count_value(text)
     outcomes: dict[int, Any] = {
         int(ordinal): ChildFailed(record.name, *failure) for ordinal, failure in joined["failures"].items()
     }

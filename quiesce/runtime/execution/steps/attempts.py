@@ -61,7 +61,7 @@ async def _read_large_result(cycle: Cycle, name: str) -> str | None:
     if journal.large_results is None:
         journal.large_results = LargeResults(cycle.services.store, cycle.fence.key, journal.unloaded)
     text = await journal.large_results.take(name)
-    journal.size += len(text or "")
+    journal.count_value(text)
     return text
 
 
