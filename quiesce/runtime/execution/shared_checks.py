@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+from collections import Counter
 from collections.abc import Callable
 
 from quiesce.model.durations import Micros
@@ -63,7 +64,7 @@ class SharedChecks:
         self._branches.count_in_flight(-1)
 
     def _wake_those_affected(self, waits: _Waits, arrivals: Arrivals) -> None:
-        now, unclaimed = self._now(), dict(arrivals.signals)
+        now, unclaimed = self._now(), Counter(arrivals.signals)
         has_passed_over = False
         for woken, parked in waits:
             bookmark = parked.bookmark
@@ -74,7 +75,7 @@ class SharedChecks:
             elif parked.nudges is None:
                 continue
             elif unclaimed and not unclaimed.keys().isdisjoint(bookmark.signals):
-                name = max(bookmark.signals, key=lambda name: unclaimed.get(name, 0))
+                name = max(bookmark.signals, key=unclaimed.__getitem__)
                 if unclaimed[name]:
                     unclaimed[name] -= 1
                     self._branches.wake_one(woken)

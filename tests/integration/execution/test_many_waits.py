@@ -91,6 +91,20 @@ async def test_many_waits_for_one_name_take_its_signals_in_order_and_time_out(da
 
 
 @only_sqlite
+async def test_many_waits_for_any_of_several_names_share_the_signals(database_url):
+    @workflow
+    async def wide(ctx):
+        return [it.payload for it in await asyncio.gather(*(ctx.wait_any(f"any-{n}", ["a", "b"]) for n in range(MANY)))]
+
+    async with make_host(database_url, wide) as host:
+        handle = await host.submit(wide)
+        await reaches(handle, "Suspended")
+        for n in range(MANY):
+            await handle.signal("b", n)
+        assert sorted(await handle.result(10)) == list(range(MANY))
+
+
+@only_sqlite
 async def test_a_signal_that_the_woken_branch_leaves_goes_to_another(database_url):
     probe = Probe(shut=["busy"])
 
