@@ -109,6 +109,18 @@ def commit(
     return [*successes, *finishes]
 
 
+def store_beside_others(db: Connection, successes: list[Success], clock: Clock) -> bool:
+    """Store the records in a transaction that goes on. Unless this returns True, write them all again in its batch.
+
+    On PostgreSQL it does nothing, since the batch must lock all its instances in one order.
+    """
+    if not isinstance(db, SqliteConnection):
+        return False
+    for _, record in successes:
+        record.recorded_at = record.place
+    return _store_on_sqlite(db, successes, [], clock)
+
+
 def _commit_in_one_round_trip(
     db: Connection, successes: list[Success], finishes: list[PlainFinish], offset: Micros, server_started_at: Micros
 ) -> list[Success | PlainFinish]:

@@ -252,6 +252,9 @@ class Writer:
             # Only a whole batch claims, so they cannot overtake the second half of one that was halved.
             writes += self._queue.take_more(writes)
         db.serialise(self._scope, shared=not is_exclusive)
+        recorded = self._record_steps_first(db, writes)
+        if recorded:
+            writes = [write for write in writes if write.step_success is None]
         claimant = self._claimant
         has_submissions = any(write.is_submission for write in writes)
         batch = Batch(
@@ -275,7 +278,8 @@ class Writer:
                 read_ahead(batch, first_arguments)
         if claimant is not None and not (self._is_reconciled and batch.server_started_at == self.reconciled_with):
             claimant.reconcile(batch)
-        attempt = _Attempt(batch, [(write.answer, _apply(write, batch)) for write in writes])
+        batch.wrote |= bool(recorded)
+        attempt = _Attempt(batch, recorded + [(write.answer, _apply(write, batch)) for write in writes])
         consequences.settle(batch)
         if claim and claimant is not None:
             claimant.claim(batch)
@@ -288,6 +292,18 @@ class Writer:
         self._is_reconciled = True
         self.reconciled_with = batch.server_started_at
         return attempt
+
+    def _record_steps_first(self, db: Connection, writes: list[Write]) -> list[tuple[Answer, Any]]:
+        """Store all the batch's successful steps without loading their instances, and return their answers, or none.
+
+        They may overtake submissions and finishes, since neither takes another cycle's instance from it.
+        """
+        successes = list(filter(None, map(_step_success, writes)))
+        if not (successes and self._is_reconciled and all(map(_may_be_overtaken, writes))):
+            return []
+        if not fast_path.store_beside_others(db, successes, self._clock):
+            return []
+        return [(write.answer, write.step_success[1]) for write in writes if write.step_success is not None]
 
     def _commit(self, db: Connection, attempt: _Attempt) -> None:
         try:
@@ -345,6 +361,10 @@ class Writer:
 
 def _step_success_or_finish(write: Write) -> object:
     return write.step_success or write.finish
+
+
+def _may_be_overtaken(write: Write) -> object:
+    return write.step_success or write.finish or write.is_submission
 
 
 def _act_on_commit(callback: Callable[..., None], *args: Any) -> None:

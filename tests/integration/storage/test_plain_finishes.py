@@ -14,6 +14,7 @@ from quiesce.storage.instances.plain_finishes import PlainFinish
 from quiesce.storage.records.steps import Record
 from quiesce.storage.schema.instance import Fence, Fenced
 from quiesce.storage.schema.tables import instances
+from tests.support import only_sqlite
 from tests.support.storage import column, execute, one_batch, open_store
 from tests.support.waiting import PATIENCE
 
@@ -30,6 +31,7 @@ def vacated():
 def store(database_url, vacated):
     claimant = SimpleNamespace(
         limited_workflows=(),
+        queue_probe=lambda: None,
         reconcile=lambda batch: None,
         claim=lambda batch: None,
         expects_work=lambda: False,
@@ -101,6 +103,21 @@ async def test_a_step_that_was_queued_before_its_cycles_finish_is_stored(store, 
         finished = finish(store, fence)
     await asyncio.gather(step, finished)
     assert (vacated, column(database_url, "SELECT name FROM quiesce_steps")) == ([fence], ["a"])
+
+
+@only_sqlite
+@pytest.mark.parametrize("execution", [1, 2], ids=["owned", "one-is-fenced"])
+async def test_steps_beside_a_submission_load_no_instance_and_are_fenced(store, database_url, execution):
+    first, second = claimed(store, "first", "second")
+    loop, fences = asyncio.get_running_loop(), [first, second._replace(execution=execution)]
+    with one_batch(store):
+        loaded = store.write(lambda batch: len(batch.instances), is_submission=True)
+        steps = [store.record_success(loop, it, Record(it.key, "step", "Succeeded"), None) for it in fences]
+    answers = await asyncio.gather(*steps, return_exceptions=True)
+    is_owned = execution == 1
+    assert [type(answer) for answer in answers] == [Record, Record if is_owned else Fenced]
+    assert await loaded == (0 if is_owned else 2)
+    assert column(database_url, "SELECT count(*) FROM quiesce_steps") == [2 if is_owned else 1]
 
 
 async def test_a_finish_whose_answer_was_lost_is_reported_and_not_stored_again(store, database_url):
