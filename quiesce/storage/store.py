@@ -111,13 +111,13 @@ class Store:
         wait_out_outage = wait_out_outage or waits_out_outages.get()
         write = Write(operation, args, answer, locks, exclusive, wait_out_outage, is_submission)
         loop = answer.get_loop()
-        if incoming_size >= LARGE and loop not in self._large_writes:
-            self._large_writes[loop] = LargeWrites(self._put, functools.partial(self._large_writes.pop, loop))
-        is_cycles_own = wait_out_outage and not incoming_size
-        if loop in self._large_writes and not is_cycles_own:
-            self._large_writes[loop].add(write, answer, incoming_size)
-        else:
+        # A write that waits out an outage is never paced, since it would keep those behind it waiting as long.
+        if wait_out_outage or (incoming_size < LARGE and loop not in self._large_writes):
             self._put(write)
+            return answer
+        if loop not in self._large_writes:
+            self._large_writes[loop] = LargeWrites(self._put, functools.partial(self._large_writes.pop, loop))
+        self._large_writes[loop].add(write, incoming_size)
         return answer
 
     def record_success(
@@ -204,6 +204,8 @@ class Store:
         """Close the store. Blocks for up to `timeout` seconds, while the writes that are queued finish."""
         self._closed = True
         give_up = time.monotonic() + timeout
+        for paced in self._large_writes.copy().values():
+            paced.flush()
         self._queue.close()
         if self._writer is not None:
             self._writer.join(timeout)

@@ -4,13 +4,13 @@ The cycles of the first ones can then end, and free their copies of the values, 
 The pace is that of the callers' event loop, since a writer that ran ahead of it would claim them all.
 """
 
-import asyncio
 import functools
+import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
 from quiesce.model.errors import DatabaseUnavailable
+from quiesce.model.process.threads import Answer, resolve_all
 from quiesce.storage.writer.write_queue import Write
 
 LARGE = 64 << 10
@@ -23,29 +23,42 @@ class LargeWrites:
     def __init__(self, put: Callable[[Write], None], on_empty: Callable[[], object]) -> None:
         self._put = put
         self._on_empty = on_empty
-        self._waiting: deque[tuple[Write, asyncio.Future[Any], int]] = deque()
+        self._waiting: deque[tuple[Write, int]] = deque()
         self._unanswered = 0
         """The size of the large writes that the writer has been given."""
+        self._lock = threading.Lock()
 
-    def add(self, write: Write, answer: asyncio.Future[Any], size: int) -> None:
-        self._waiting.append((write, answer, size))
+    def add(self, write: Write, size: int) -> None:
+        self._waiting.append((write, size))
         self._pass_on()
 
-    def _pass_on(self, *, everything: bool = False) -> None:
-        while self._waiting and (everything or self._unanswered < _MAX_UNANSWERED):
-            write, answer, size = self._waiting.popleft()
-            if size >= LARGE:
-                self._unanswered += size
-                answer.add_done_callback(functools.partial(self._answered, size))
-            try:
-                self._put(write)
-            except DatabaseUnavailable as error:
-                if not answer.done():
-                    answer.set_exception(error)
+    def flush(self) -> None:
+        """From any thread: give the writer all that waits."""
+        with self._lock:
+            while self._waiting:
+                write, _ = self._waiting.popleft()
+                self._give(write)
 
-    def _answered(self, size: int, answer: asyncio.Future[Any]) -> None:
+    def _pass_on(self) -> None:
+        with self._lock:
+            while self._waiting and self._unanswered < _MAX_UNANSWERED:
+                write, size = self._waiting.popleft()
+                if size >= LARGE:
+                    self._unanswered += size
+                    write.answer.add_done_callback(functools.partial(self._answered, size))
+                self._give(write)
+
+    def _give(self, write: Write) -> None:
+        try:
+            self._put(write)
+        except DatabaseUnavailable as error:
+            resolve_all([(write.answer, error)])
+
+    def _answered(self, size: int, answer: Answer) -> None:
         self._unanswered -= size
-        # In an outage, each few would otherwise wait out a time limit of their own.
-        self._pass_on(everything=not answer.cancelled() and isinstance(answer.exception(), DatabaseUnavailable))
+        # After a cancel the event loop may be about to end. In an outage, each few would wait out a time limit anew.
+        if answer.cancelled() or isinstance(answer.exception(), DatabaseUnavailable):
+            self.flush()
+        self._pass_on()
         if not self._unanswered:
             self._on_empty()
