@@ -111,6 +111,23 @@ class _Trigger:
         node = serving.node
         if self._trigger.permission is not None:
             (await serving.auth.authenticate(request)).require(self._trigger.permission)
+        submission = await self._read_submission(node, request)
+        if isinstance(submission, Response):
+            return submission
+        self._refuse_unless_accepting(node)
+        try:
+            id, status = await node.gateway.submit(submission)
+        except DatabaseUnavailable:
+            # Anyone may call a trigger, and the cause has the database's address. The status shows it to operators.
+            raise DatabaseUnavailable("the database is unavailable; try again shortly") from None
+        del submission  # It has the input, which may be large, and the wait may be long.
+        wait = _preferred_wait(request)
+        if wait is None:
+            return json_response({"id": id, "status": status}, 202)
+        return await _wait_for_end(node, request, id, status, wait)
+
+    async def _read_submission(self, node: Node, request: Request) -> Submission | Response:
+        """Return what the request submits, or the answer that one of the trigger's functions gives instead."""
         body = await bodies.read_body(request, node.settings.max_payload)
         self._refuse_unless_accepting(node)
         read: dict[str, Any] = {}
@@ -122,17 +139,7 @@ class _Trigger:
                     return cast(Response, read[option])
         candidates = [read["input"]] if "input" in read else self._candidate_inputs(request, body)
         id = self._id_from_header(request) if read.get("id") is None else read["id"]
-        submission = self._prepare(node, candidates, id, read.get("key"))
-        self._refuse_unless_accepting(node)
-        try:
-            id, status = await node.gateway.submit(submission)
-        except DatabaseUnavailable:
-            # Anyone may call a trigger, and the cause has the database's address. The status shows it to operators.
-            raise DatabaseUnavailable("the database is unavailable; try again shortly") from None
-        wait = _preferred_wait(request)
-        if wait is None:
-            return json_response({"id": id, "status": status}, 202)
-        return await _wait_for_end(node, request, id, status, wait)
+        return self._prepare(node, candidates, id, read.get("key"))
 
     def _refuse_unless_accepting(self, node: Node) -> None:
         control = node.monitor.control

@@ -3,9 +3,11 @@
 import asyncio
 import contextvars
 import logging
+from collections import deque
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from quiesce.model.process.threads import call_soon
 from quiesce.runtime.execution import taskless_runner
 from quiesce.runtime.execution.cycle import Cycle
 from quiesce.runtime.execution.registry import ExecutionCycleRegistry
@@ -18,6 +20,8 @@ from quiesce.storage.store import waits_out_outages
 
 logger = logging.getLogger("quiesce")
 
+_MAX_INPUTS_AT_ONCE = 4 << 20
+
 
 class Launcher:
     """Use it on the event loop only."""
@@ -29,7 +33,10 @@ class Launcher:
         self.cache = WorkflowCache[CycleRunner](registry)
         self._loop = services.loop
         self._carry = services.carry
+        self._store = services.store
         self._registry = registry
+        self._waiting: deque[Cycle] = deque()
+        """Admitted cycles that are behind large inputs."""
         self._on_slot = on_slot
         self._context = services.carry.cleared(contextvars.copy_context())
         self._context.run(waits_out_outages.set, True)
@@ -41,6 +48,7 @@ class Launcher:
         self._stand_in.add_done_callback(self._abandon_taskless)
 
     def close(self) -> None:
+        self._waiting.clear()
         self.cache.close()
         if self._stand_in is not None:
             self._stand_in.cancel()
@@ -55,8 +63,29 @@ class Launcher:
                 cycle.abandon()
 
     def launch(self, cycles: list[Cycle]) -> None:
-        cache, needs_tasks = self.cache, self.is_cancelled
-        for cycle in cycles:
+        """Start the cycles in order, and those with large inputs a few at a time.
+
+        A running cycle makes several copies of its input. Between each few the writer answers once, so that short
+        cycles end and free theirs. None waits for another to end, since that one might be waiting for it.
+        """
+        is_pacing = bool(self._waiting)
+        self._waiting.extend(cycles)
+        if not is_pacing:
+            self._launch_next()
+
+    def _launch_next(self) -> None:
+        try:
+            self._launch_few()
+        finally:  # Or one error would leave every later cycle waiting.
+            if self._waiting:
+                answered = self._store.enqueue(lambda batch: None)
+                answered.add_done_callback(lambda _: call_soon(self._loop, self._launch_next))
+
+    def _launch_few(self) -> None:
+        cache, needs_tasks, size = self.cache, self.is_cancelled, 0
+        while self._waiting and size < _MAX_INPUTS_AT_ONCE:
+            cycle = self._waiting.popleft()
+            size += len(cycle.input)
             if cycle.fence.key in cache:
                 self._start_task(resume_or_replay(cycle, cache), cycle)
             elif needs_tasks or not taskless_runner.can_start(cycle):
