@@ -1,6 +1,7 @@
 """Runs the benchmarks, prints a table and draws a chart."""
 
 import contextlib
+import functools
 import json
 import os
 import statistics
@@ -9,6 +10,7 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import click
@@ -16,7 +18,6 @@ import click
 from benchmarks import release
 from benchmarks.distance import delayed
 from benchmarks.figures import number
-from benchmarks.large_values import KINDS as LARGE_VALUES
 from benchmarks.paths import PATHS
 from benchmarks.snapshots import LOADS as SNAPSHOT_LOADS
 from tests.support.postgres import PostgresServer
@@ -75,17 +76,17 @@ class Run:
 
     def _measure(self, setup, label, function, *args, processes=1, folder=ROOT):
         """The figures of several processes are added up. They import the `quiesce` that is in `folder`."""
-        click.echo(f"{setup:13} {label:12} ", nl=False, err=True)
         with self._empty_database(setup) as url:
             running = [_start(folder, function, url, *args) for _ in range(processes)]
             outputs = [process.communicate()[0] for process in running]
         if any(process.returncode for process in running):
             raise click.ClickException(f"{function} failed")
         results = [json.loads(output.splitlines()[-1]) for output in outputs]
-        for name in results[0]:
-            self.figures[setup, label, name].append(total := sum(result[name] for result in results))
-            click.echo(f"{name}={number(total)} ", nl=False, err=True)
-        click.echo(err=True)
+        totals = {name: sum(result[name] for result in results) for name in results[0]}
+        for name, total in totals.items():
+            self.figures[setup, label, name].append(total)
+        shown = " ".join(f"{name}={number(total)}" for name, total in totals.items())
+        click.echo(f"{setup:13} {label:12} {shown}", err=True)
 
     def speed(self, setup):
         for _ in self._rounds:
@@ -133,8 +134,19 @@ class Run:
         self._beside_release(setup, "starting.wake_ups")
 
     def large_values(self, setup):
-        for kind in LARGE_VALUES:
-            self._beside_release(setup, "large_values.peak", kind)
+        """One round, and two measurements at a time, since they are of memory and not of time."""
+        with checked_out() as folder, ThreadPoolExecutor(2) as pool:
+            measure = functools.partial(pool.submit, self._measure, setup)
+            running = [
+                measure(release.RELEASE, "large_values.peak", "passed_through", folder=folder),
+                measure(release.TODAY, "large_values.peak", "passed_through"),
+                measure("large values", "large_values.through_http"),
+                measure("large values", "large_values.stored_backlog"),
+                measure("large values", "large_values.peak", "results"),
+                measure("large values", "large_values.peak", "signals"),
+            ]
+            for measurement in running:
+                measurement.result()
 
     def histories(self, setup):
         """One round, in which release 1.0 has three seconds for each run of turns."""

@@ -10,7 +10,6 @@ import httpx2
 from benchmarks.processes import deployment_on
 from quiesce import Client, Context, Host, Http, workflow
 
-KINDS = ("inputs", "step_results", "workflow_results", "signals", "passed_through")
 _IN_FLIGHT = 100
 _SIZE = int(1.9 * 2**20)
 _MIB = 2**20
@@ -29,18 +28,8 @@ async def _length(value: str) -> int:
 
 
 @workflow
-async def inputs(ctx: Context, value: str) -> int:
-    return await ctx.step("length", _length, value)
-
-
-@workflow
-async def step_results(ctx: Context, n: int) -> int:
-    return await ctx.step("length", _length, await ctx.step("make", _make, n))
-
-
-@workflow
-async def workflow_results(ctx: Context, n: int) -> str:
-    return await _make(n)
+async def results(ctx: Context, n: int) -> str:
+    return await ctx.step("make", _make, n)
 
 
 @workflow
@@ -53,7 +42,7 @@ async def passed_through(ctx: Context, value: str) -> str:
     return await ctx.step("echo", _echo, value)
 
 
-WORKFLOWS = [inputs, step_results, workflow_results, signals, passed_through]
+WORKFLOWS = [results, signals, passed_through]
 served = Host(WORKFLOWS)
 
 
@@ -62,7 +51,7 @@ def _peak_mib(who):
 
 
 async def _run_one(host, kind, n):
-    handle = await host.submit(kind, await _make(n) if kind in ("inputs", "passed_through") else n)
+    handle = await host.submit(kind, await _make(n) if kind == "passed_through" else n)
     if kind == "signals":
         await handle.signal("value", await _make(n))
     result = await handle.result()
@@ -74,9 +63,9 @@ async def peak(url, kind):
     async with Host(WORKFLOWS, database_url=url) as host:
         await asyncio.gather(*(_run_one(host, kind, n) for n in range(_IN_FLIGHT)))
         figures = {f"peak_mib_{kind}": _peak_mib(resource.RUSAGE_SELF)}
-        if url.startswith("sqlite") and kind == KINDS[0]:
+        if url.startswith("sqlite") and kind == "passed_through":
             for _ in range(3):
-                await (await host.submit(inputs, "small")).result()
+                await (await host.submit(passed_through, "small")).result()
             figures["wal_mib_afterwards"] = Path(url.removeprefix("sqlite:///") + "-wal").stat().st_size / _MIB
         return figures
 
