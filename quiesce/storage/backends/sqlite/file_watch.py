@@ -1,4 +1,7 @@
-"""Waits for a file to be written or touched: by inotify where the system gives it, and elsewhere for a short time."""
+"""Waits for a file to be written or touched: by inotify where the system gives it, and elsewhere for a short time.
+
+watchfiles looks for its events once each `step`, so it would either add that delay or keep an idle process waking.
+"""
 
 import contextlib
 import ctypes
