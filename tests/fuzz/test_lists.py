@@ -7,13 +7,14 @@ from anyio.from_thread import start_blocking_portal
 from hypothesis import strategies as st
 
 from quiesce import Context, workflow
+from quiesce.admin.requests import InstanceQuery
 from tests.support.fuzzing import fuzz, joined
 from tests.support.hosts import ADMIN, http, make_host
 
 PIECES = [*"aA%_\\'é \U0010ffff"]
 IDS = [first + second for first in PIECES for second in ("", *PIECES[::3])]
 NOISE = [*"019.-_=:,%\0é٣", "YQ", "_w", "AA", "9" * 19, "2026-01-05", "0001-01-01T00:00+14", "1h", "true", "Pending"]
-FIELDS = "cursor limit status workflow parent id key since until endedSince endedUntil label schedule heldBy stoppedBy"
+FIELDS = [field.alias for field in InstanceQuery.model_fields.values()]
 LISTS = ["audit", "workflows", "schedules", "throttles", *(f"instances/a/{it}" for it in ("log", "steps", "variables"))]
 
 
@@ -49,7 +50,7 @@ def test_the_pages_of_a_filter_have_each_match_once(get, field, text, limit):
     assert [it["id"] for it in found] == expected
 
 
-@fuzz(st.sampled_from(FIELDS.split()), st.sampled_from(LISTS), joined(NOISE, 4))
+@fuzz(st.sampled_from(FIELDS), st.sampled_from(LISTS), joined(NOISE, 4))
 def test_any_filter_or_cursor_gives_a_page_or_an_error_that_names_it(get, field, route, text):
     for name, response in [(field, get("instances", **{field: text})), ("cursor", get(route, cursor=text))]:
         assert response.status_code == 200 or (response.status_code == 400 and name in response.json()["detail"])

@@ -1,4 +1,4 @@
-"""The times of filters, against what the standard library writes, and the other fields and cursors of lists."""
+"""The times of filters, against what the standard library writes."""
 
 import contextlib
 import email.utils
