@@ -99,7 +99,8 @@ def create_app(payments: Payments) -> FastAPI:
     @app.get("/orders/{reference}")
     async def show_order(reference: str) -> Order:
         async with AsyncSession(engine) as session:
-            if (order := await session.get(Order, reference)) is None:
+            order = await session.get(Order, reference)
+            if order is None:
                 raise HTTPException(404, "no such order")
             return order
 

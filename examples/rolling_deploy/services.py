@@ -64,7 +64,8 @@ class Proxy:
     def __init__(self, stack: ExitStack, folder: Path, places: int) -> None:
         self.port, self._admin_port, *self.node_ports = unused_ports(places + 2)
         servers = "".join(f"    server node-{port} 127.0.0.1:{port}\n" for port in self.node_ports)
-        (config := folder / "haproxy.cfg").write_text((HERE / "haproxy.cfg").read_text() + servers)
+        config = folder / "haproxy.cfg"
+        config.write_text((HERE / "haproxy.cfg").read_text() + servers)
         ports = {"SHOP_PORT": str(self.port), "ADMIN_PORT": str(self._admin_port)}
         spawn(stack, [program("haproxy", "haproxy"), "-db", "-f", str(config)], folder / "haproxy.log", **ports)
         wait_for("HAProxy to start", lambda: self._command("show info"))
