@@ -1,10 +1,11 @@
 """PostgreSQL's CPU for each workflow, while another session's old snapshot keeps it from removing dead rows."""
 
+import contextlib
+
 import psutil
 import psycopg
 
 from benchmarks.workload import host_on, run_all, running_three
-from tests.support.storage import column
 
 _BACKENDS = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND backend_type LIKE 'client%'"
 LOADS = {2: 5_000, 100: 30_000}
@@ -13,9 +14,10 @@ LOADS = {2: 5_000, 100: 30_000}
 
 def _seconds_by_backend(url):
     seconds = {}
-    for pid in column(url, f"{_BACKENDS} AND pid <> pg_backend_pid()"):
-        times = psutil.Process(pid).cpu_times()
-        seconds[pid] = times.user + times.system
+    with psycopg.connect(url) as connection:
+        for (pid,) in connection.execute(f"{_BACKENDS} AND pid <> pg_backend_pid()"):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                seconds[pid] = sum(psutil.Process(pid).cpu_times()[:2])
     return seconds
 
 
