@@ -41,6 +41,11 @@ async def nap(ctx: Context):
 
 
 @workflow
+async def picky(ctx: Context):
+    await ctx.wait("amount", type=int)
+
+
+@workflow
 async def flaky(ctx: Context):
     await ctx.step("call-bank", refuse, retry=Retry(3, delay="1h", max_delay="1h"))
 
@@ -135,7 +140,7 @@ async def renewed(ctx: Context):
 
 WORKFLOWS = (
     approve, nap, flaky, throttled, single, rare, ordered, closed, careful, batch, staged, tidy, changed, renewed,
-    doomed, broken, crowd, undoing,
+    doomed, broken, crowd, undoing, picky,
 )  # fmt: skip
 
 
@@ -176,6 +181,9 @@ async def _start_all(host):
     for id, flow in {"signal": approve, "sleep": nap, "retry": flaky, "batch": batch, "staged": staged}.items():
         await start(id, flow)
     await start("crowd", crowd)
+    mistaken = await start("set-aside", picky)
+    await mistaken.signal("amount", "a lot")
+    await reaches(mistaken, "Suspended")
     await start("compensating", undoing)
     await start("doomed", doomed, status="Faulted")
     _, ids["unreachable"] = await children_of(host, "doomed", 2)
@@ -208,5 +216,5 @@ async def _start_all(host):
     for name, schedule in (("idle", "tidying"), ("schedule", "dusting")):
         ids[name] = (await admin(host, "POST", f"schedules/{schedule}/trigger"))["id"]
         await reaches(host.handle(ids[name]), "Idle")
-    await admin(host, "POST", "schedules/dusting/pause")
+    await admin(host, "POST", "schedules/dusting/pause", {"reason": "no dust"})
     return ids

@@ -23,6 +23,8 @@ from quiesce.storage.schema.tables import actions, instances, locks, nodes
 from quiesce.storage.transaction.batch import Batch
 from quiesce.storage.transaction.reader import Reader
 
+_SILENT_AFTER = micros(4)
+"""A node renews its lease at least once a second."""
 _PAUSE_OF_LOST_NODE_KEPT = micros(7 * 86_400)
 _i, _n = instances.c, nodes.c
 
@@ -106,6 +108,11 @@ def survey(source: Batch | Reader, database: Database, now: Micros) -> tuple[lis
         else:
             lapsed.append(node)
     return live, lapsed
+
+
+def is_silent(node: NodeRow, now: Micros) -> bool:
+    """Whether it has missed several heartbeats, though its lease may still be valid."""
+    return node.seen_at < now - _SILENT_AFTER
 
 
 def live_nodes(reader: Reader) -> list[NodeRow]:

@@ -27,7 +27,7 @@ from quiesce.storage.transaction.reader import Reader
 _FEW = 5_000
 """So many rows of an index are cheap to read in full, and to sort."""
 _FIRST_SLICE = 2_000
-"""A walk with a deadline reads so many rows of its index, and then twice as many while that takes a `_SHORT_TIME`."""
+"""A walk in slices reads so many rows of its index, and then twice as many while that takes a `_SHORT_TIME`."""
 _SHORT_TIME = 0.04
 _SMALLEST_SHARE = 100
 _KEPT_AT_ONCE = 500
@@ -185,7 +185,9 @@ def walk(
     index, ranges = _choose_index(reader, filters, statuses, params | _after(params, after))
     covered = {"status", "workflow"} if index == "group" else {index}
     tests = tuple(name for name in filters if name not in covered)
-    is_sliced = deadline < math.inf and (bool(tests) or count > _FIRST_SLICE) and _INDEXES[index].is_by_age
+    # One statement that read every instance's labels could outlast PostgreSQL's time limit.
+    must_be_short = deadline < math.inf or "part" in tests
+    is_sliced = must_be_short and (bool(tests) or count > _FIRST_SLICE) and _INDEXES[index].is_by_age
     at_once, size = max(count, _KEPT_AT_ONCE) if keep else count, _FIRST_SLICE
     places: list[Place] = []
     while ranges:

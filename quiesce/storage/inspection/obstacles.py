@@ -1,13 +1,12 @@
 """Reads what keeps an instance from moving. Each query takes a bounded part of an index."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from sqlalchemy import func, select
 
-from quiesce.model.codec.plain import dumps, loads
+from quiesce.model.codec.plain import loads
 from quiesce.model.durations import Micros
-from quiesce.model.statuses import Audit, Event
+from quiesce.model.statuses import Event
 from quiesce.storage.admission import key_lines, limits
 from quiesce.storage.backends.statements import Statement, among, param
 from quiesce.storage.cluster import nodes
@@ -15,29 +14,19 @@ from quiesce.storage.records import steps
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import HELD_BY_CODE, Instance, JobPause, id_of
 from quiesce.storage.schema.scope import Control
-from quiesce.storage.transaction.batch import INSTANCE, LAST_AUDIT
+from quiesce.storage.transaction.batch import INSTANCE
 from quiesce.storage.transaction.reader import Reader
 
-AUDIT_SEARCHED = 20_000
-"""Who asked for something is looked for among this many of the latest audit entries."""
 QUEUE_COUNTED = 1_000
 _LOG_SEARCHED = 1_000
 _HOLDERS = 100
 _DEEPEST_JOB = 100
 
-_i, _a, _l, _k, _r = tables.instances.c, tables.audit.c, tables.log.c, tables.keys.c, tables.rates.c
-_s = tables.steps.c
+_i, _s, _l, _k, _r = tables.instances.c, tables.steps.c, tables.log.c, tables.keys.c, tables.rates.c
 _INSTANCES = Statement(INSTANCE.where(among(_i.key, "keys")))
 _OWNED = Statement(select(_i.node, func.count()).where(among(_i.node, "nodes"), _i.node.is_not(None)).group_by(_i.node))
 _DEBOUNCING = Statement(
     select(_k.instance, _k.created_at).where(among(_k.instance, "keys"), _k.due_at.is_not(None)), packed=True
-)
-_MENTIONS = Statement(
-    select(_a.at, _a.actor, _a.payload)
-    .where(_a.scope == param("scope"), _a.number > param("after"), _a.event == param("event"))
-    .where(_a.at >= param("since"), func.replace(_a.payload, param("text"), "") != _a.payload)
-    .order_by(_a.number.desc())
-    .limit(20)
 )
 _LATEST_ENTRY = Statement(
     select(_l.payload)
@@ -78,19 +67,13 @@ class Surroundings:
     instances: dict[str, Instance]
     control: Control
     live: list[nodes.NodeRow]
+    silent: set[str]
+    """The ids of the live nodes that have missed several heartbeats."""
     executing: dict[str, int]
     """How many instances each live node runs."""
     debouncing: set[str]
     """The keys of those of the instances whose debounce has not been ended."""
     now: Micros
-
-
-class Request(NamedTuple):
-    """When an operator asked for something, and why."""
-
-    at: Micros
-    by: str
-    reason: str | None
 
 
 def read_instances(reader: Reader, keys: list[str]) -> dict[str, Instance]:
@@ -105,17 +88,8 @@ def read_surroundings(reader: Reader, keys: list[str]) -> Surroundings:
     live, _ = nodes.survey(reader, reader.database, now)
     owned, debounces = reader.gather((_OWNED, {"nodes": [node.id for node in live]}), (_DEBOUNCING, {"keys": keys}))
     debouncing = {key for key, created_at in debounces if key in instances and instances[key].created_at == created_at}
-    return Surroundings(instances, control, live, dict(owned), debouncing, now)
-
-
-def find_request(reader: Reader, event: Audit, name: str, since: Micros = 0) -> Request | None:
-    """The latest audit entry of this event for the instance or the workflow `name`, if it is among those searched."""
-    after = (reader.value(LAST_AUDIT) or 0) - AUDIT_SEARCHED
-    for at, by, text in reader.rows(_MENTIONS, after=after, event=event.value, since=since, text=dumps(name)):
-        payload = loads(text)
-        if name in (payload.get("id"), payload.get("workflow"), *payload.get("ids", ())):
-            return Request(at, by, payload.get("reason"))
-    return None
+    silent = {node.id for node in live if nodes.is_silent(node, now)}
+    return Surroundings(instances, control, live, silent, dict(owned), debouncing, now)
 
 
 def logged_error(reader: Reader, instance: Instance, event: Event) -> str | None:

@@ -177,6 +177,11 @@ def untried_signals(reader: Reader, fence: Fence, wait: Record) -> list[int]:
     return [id for id, tried_by in rows if fence.node not in loads(tried_by)]
 
 
+def has_set_aside(reader: Reader, key: str, wait: str) -> bool:
+    """Whether the wait is open, and has set a signal aside."""
+    return bool(reader.rows(_SIGNALS_OF_WAIT, key=key, wait=wait))
+
+
 def read_signal(reader: Reader, key: str, id: int) -> str | None:
     """A set-aside signal, as the value for its wait's record."""
     signal: str | None = reader.value(_SIGNAL, key=key, id=id)

@@ -11,7 +11,8 @@ from quiesce.storage.schema.tables import audit
 from quiesce.storage.transaction.batch import LAST_AUDIT, Batch
 from quiesce.storage.transaction.reader import Reader
 
-_SEARCHED = 5_000
+SEARCHED = 20_000
+"""So many of the latest entries are looked at."""
 _FIELDS = {Audit.WORKFLOW_PAUSE: "workflow", Audit.SCHEDULE_PAUSE: "schedule", Audit.INSTANCE_PAUSE: "id"}
 _a = audit.c
 _NAMING = Statement(
@@ -24,7 +25,7 @@ _NAMING = Statement(
 
 def about(source: Batch | Reader, field: str, name: str, *events: Audit) -> list[AuditEntry]:
     """The entries of these events that have `name` in `field`, or among their `ids`, newest first."""
-    after = (source.value(LAST_AUDIT) or 0) - _SEARCHED
+    after = (source.value(LAST_AUDIT) or 0) - SEARCHED
     rows = source.rows(_NAMING, after=after, events=[event.value for event in events], quoted=dumps(name))
     entries = [AuditEntry(event=event, at=to_datetime(at), by=by, payload=loads(text)) for event, at, by, text in rows]
     return [it for it in entries if name in (it.payload.get(field), *it.payload.get("ids", ()))]

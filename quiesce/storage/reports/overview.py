@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from sqlalchemy import select
 
 from quiesce.model.codec.plain import loads
-from quiesce.model.durations import micros
 from quiesce.model.statuses import Status
 from quiesce.model.views import Unserved
 from quiesce.storage.admission.submissions import STIMULI
@@ -19,8 +18,6 @@ from quiesce.storage.schema.scope import Control
 from quiesce.storage.schema.tables import instances, workflows
 from quiesce.storage.transaction.reader import Reader
 
-_SILENT_AFTER = micros(4)
-"""A node renews its lease at least once a second."""
 _i = instances.c
 _ANY_EXECUTING = Statement(
     select(_i.workflow).where(_i.scope == param("scope"), _i.status == Status.EXECUTING.value).limit(1)
@@ -52,7 +49,7 @@ def read(reader: Reader) -> Overview:
         stimuli=stimuli(reader, control),
         unserved=_unserved(reader, served_versions([node for node in live if node.id not in control.node_pauses])),
         mismatched=mismatches.count_held(reader),
-        silent=lapsed + [node for node in live if node.seen_at < now - _SILENT_AFTER],
+        silent=lapsed + [node for node in live if nodes.is_silent(node, now)],
     )
 
 

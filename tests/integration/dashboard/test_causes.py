@@ -6,8 +6,8 @@ import pytest
 import sqlalchemy as sa
 from playwright.async_api import expect
 
-from quiesce import Client
-from quiesce.storage.inspection import obstacles
+from quiesce import Client, Context, workflow
+from quiesce.storage.records import recent_audit
 from tests.apps import standstill
 from tests.apps.standstill import HOLIDAY
 from tests.support import only_postgres
@@ -19,6 +19,7 @@ from tests.support.sql import engine_for
 
 SAID = {
     "signal": ["Waiting for approve or reject, times out in", "when that signal is sent, or at the timeout"],
+    "set-aside": ["Waiting for amount", "valid integer", "was set aside", "resume"],
     "sleep": ["Sleeping in night, wakes in", "continues by itself, at 20"],
     "retry": ["Tries call-bank again in", "ConnectionError: the bank does not answer", "The next attempt begins"],
     "throttle": ["send waits for the throttle mail", "when the throttle has room"],
@@ -43,7 +44,7 @@ SAID = {
     "crowd": ["Waiting for vote-", "And 2 more waits"],
     "compensating": ["Compensating, after ValueError", "out of stock", "Tries refund again"],
     "unreachable": ["Never started, since an earlier stage failed", "A retry of its parent doomed"],
-    "schedule": ["Its schedule dusting is paused", "Resume or trigger dusting"],
+    "schedule": ["Its schedule dusting is paused By operator,", "no dust", "Resume or trigger dusting"],
     "idle": ["Waiting for its next firing", "tidying is next due in"],
 }
 
@@ -81,8 +82,7 @@ async def test_each_way_of_standing_still_is_explained_and_fits_a_phone(dashboar
 async def test_the_same_causes_are_found_on_postgresql(database_url):
     async with standstill.standstill(database_url) as (host, ids), logged_in(host) as visitor:
         for name, parts in SAID.items():
-            said = re.sub(r" (?=[,.:])", "", await visitor.read(f"instances/{ids[name]}"))
-            assert pattern(*parts).search(said), said
+            await reads(visitor, ids[name], *parts)
 
 
 @pytest.fixture
@@ -132,15 +132,79 @@ async def test_an_instance_whose_node_drains_or_has_died_says_so(dashboard_at, d
             await running.cancel(force=True)
 
         await admin(watcher, "POST", "pause")  # So that nothing recovers the orphan.
-        with engine_for(database_url) as engine, engine.begin() as connection:
-            orphan = "status = 'Executing', node = 'gone', held_by = NULL, wake_at = NULL"
-            connection.execute(sa.text(f"UPDATE quiesce_instances SET {orphan} WHERE id = 'delayed'"))
+        orphan = "status = 'Executing', node = 'gone', held_by = NULL, wake_at = NULL"
+        change(database_url, f"UPDATE quiesce_instances SET {orphan} WHERE id = 'delayed'")
         await says(page, "delayed", "Its node gone has died", "Nothing is running it")
         await expect(page.locator(".timeline .now")).to_have_count(0)
 
 
+def change(database_url, statement):
+    with engine_for(database_url) as engine, engine.begin() as connection:
+        connection.execute(sa.text(statement))
+
+
+async def reads(visitor, id, *parts):
+    said = re.sub(r" (?=[,.:])", "", await visitor.read(f"instances/{id}"))
+    assert pattern(*parts).search(said), said
+
+
+@only_postgres
+async def test_an_instance_that_depends_on_another_node_says_whether_that_answers(database_url):
+    async with make_host(database_url, run="none") as host, logged_in(host) as visitor:
+        for id in ("queued", "suspect", "running"):
+            await admin(host, "POST", "instances", {"workflow": "far", "id": id})
+        # A node that takes nothing, since it is only a row.
+        fields = """'id', 'peer', 'workflows', '[["far", 1]]', 'lease', 10000000000, 'seen_at', seen_at + 1000000000"""
+        copy = f"json_populate_record(n, json_build_object({fields}))"
+        change(database_url, f"INSERT INTO quiesce_nodes SELECT r.* FROM quiesce_nodes n, {copy} r")
+        change(database_url, "UPDATE quiesce_instances SET held_by = 'suspect', queue = NULL WHERE id = 'suspect'")
+        owned = "status = 'Executing', node = 'peer', queue = NULL"
+        change(database_url, f"UPDATE quiesce_instances SET {owned} WHERE id = 'running'")
+        await reads(visitor, "queued", "Queued for a node", "takes it as soon as it can")
+        await reads(visitor, "suspect", "Suspected of crashing nodes", "no other suspect")
+        await reads(visitor, "running", "On the node peer")
+
+        change(database_url, "UPDATE quiesce_nodes SET seen_at = seen_at - 2 * 1000000000 WHERE id = 'peer'")
+        await reads(visitor, "queued", "The node", "peer is not answering", "start another that runs far")
+        await reads(visitor, "running", "Its node", "peer is not answering", "crash recovery")
+
+
+@workflow
+async def endless(ctx: Context, n: int):
+    await ctx.step("work", standstill.for_ever)
+
+
+@workflow
+async def supervisor(ctx: Context):
+    await ctx.map("parts", endless, [1, 2])
+
+
+async def test_a_running_member_of_a_job_names_each_pause_that_was_asked_for(sqlite_url):
+    async with make_host(sqlite_url, supervisor, endless) as host, logged_in(host) as visitor:
+        await host.submit(supervisor, id="job")
+        first, second = await standstill.children_of(host, "job", 2)
+        for id in (first, second):
+            await reaches(host.handle(id), "Executing")
+        await admin(host, "POST", f"instances/{second}/pause", {"reason": "its own"})
+        await admin(host, "POST", "instances/job/pause", {"reason": "all of it", "children": True})
+        of_job = ["A pause of its job was asked for By operator,", "all of it", "Resume job to withdraw"]
+        await reads(visitor, first, *of_job)
+        await reads(visitor, second, "A pause was asked for By operator,", "its own", *of_job)
+
+
+async def test_an_idle_instance_whose_schedule_is_gone_says_so(sqlite_url):
+    async with make_host(sqlite_url, standstill.closed) as host, logged_in(host) as visitor:
+        await admin(
+            host, "POST", "schedules", {"name": "brief", "workflow": "closed", "every": "300d", "delivery": "permanent"}
+        )
+        id = (await admin(host, "POST", "schedules/brief/trigger"))["id"]
+        await reaches(host.handle(id), "Idle")
+        await admin(host, "POST", "schedules/brief/delete")
+        await reads(visitor, id, "Its schedule brief no longer exists", "runs again only if")
+
+
 async def test_a_pause_whose_author_is_not_found_says_how_far_it_looked(host, monkeypatch):
-    monkeypatch.setattr(obstacles, "AUDIT_SEARCHED", 1)
+    monkeypatch.setattr(recent_audit, "SEARCHED", 1)
     for id in ("early", "late"):
         await host.submit("approve", id=id, delay="1d")
         await admin(host, "POST", f"instances/{id}/pause", {"reason": "early"})

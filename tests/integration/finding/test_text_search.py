@@ -9,6 +9,7 @@ from quiesce import Client, Context, UsageError, workflow
 from quiesce.model.error_groups import group_of
 from quiesce.model.filters import InstanceFilter
 from quiesce.storage.finding import index_walks, search
+from quiesce.storage.transaction.reader import Reader
 from tests.support.commands import invoke
 from tests.support.hosts import admin, make_host, reaches
 from tests.support.storage import execute, open_store
@@ -92,6 +93,22 @@ async def test_a_search_that_runs_out_of_time_goes_on_where_it_stopped(database_
         monkeypatch.setattr(index_walks, "_FIRST_SLICE", 15)
         first = store.read_now(search.find, InstanceFilter(q="0"), 14, None, 0)
         assert ("default/0" in first.keys, first.looked_back_to > 1000) == (True, True)
+
+
+async def test_a_search_for_a_part_reads_in_slices_without_a_deadline_too(database_url, monkeypatch):
+    monkeypatch.setattr(index_walks, "_FIRST_SLICE", 2)
+    oldest, gather = set(), Reader.gather
+
+    def noting_slices(reader, *queries):
+        oldest.update(params["since"] for _, params in queries if "pattern" in params)
+        return gather(reader, *queries)
+
+    async with Client(database_url) as client:
+        for n in "abcdef":
+            await client.submit("job", id=n, labels={"order": f"x-{n}-y"})
+        monkeypatch.setattr(Reader, "gather", noting_slices)
+        assert await ids(client, q="-A-") == ["a"]
+    assert len(oldest) > 1
 
 
 async def test_error_finds_exactly_one_group_or_one_type(database_url):

@@ -6,7 +6,9 @@ from quiesce.admin.dashboard.instance.causes import Cause
 from quiesce.model.codec.plain import loads
 from quiesce.model.durations import Micros, to_micros
 from quiesce.model.statuses import Audit, Event, Hold
+from quiesce.model.views import PauseReason
 from quiesce.storage.inspection import obstacles
+from quiesce.storage.instances import mismatches
 from quiesce.storage.records import recent_audit
 from quiesce.storage.schema.instance import Instance
 from quiesce.storage.transaction.reader import Reader
@@ -28,6 +30,8 @@ def _detailed(reader: Reader, row: Instance, cause: Cause) -> Cause:
             return _with_pause(reader, cause, Audit.WORKFLOW_PAUSE, row.workflow)
         case "retry" if cause.wait:
             return replace(cause, text=obstacles.last_error(reader, row, cause.wait.name))
+        case "signal" if cause.wait and mismatches.has_set_aside(reader, row.key, cause.wait.name):
+            return replace(cause, kind="set-aside", text=obstacles.logged_error(reader, row, Event.SIGNAL_REJECTED))
         case "key":
             return replace(cause, instances=obstacles.first_with_key(reader, row))
         case "queued" | "slots":
@@ -45,16 +49,10 @@ def _detailed(reader: Reader, row: Instance, cause: Cause) -> Cause:
     return cause
 
 
-def _request(reader: Reader, event: Audit, row: Instance) -> obstacles.Request | None:
-    # An earlier entry is about an earlier instance with this id.
-    return obstacles.find_request(reader, event, row.id, since=row.created_at)
-
-
 def _with_pause(reader: Reader, cause: Cause, event: Audit, name: str, since: Micros = 0) -> Cause:
-    request = obstacles.find_request(reader, event, name, since)
-    reasons = recent_audit.pause_reasons(reader, event, name) if request else []
-    asked = (obstacles.Request(to_micros(it.at), it.by, it.reason) for it in reasons)
-    return replace(cause, request=request, repeats=[it for it in asked if it != request])
+    """An entry from before `since` is about an earlier instance with this id."""
+    reasons = recent_audit.pause_reasons(reader, event, name)
+    return replace(cause, requests=[it for it in reasons if to_micros(it.at) >= since])
 
 
 def _with_root(reader: Reader, row: Instance, cause: Cause) -> Cause:
@@ -65,14 +63,18 @@ def _with_root(reader: Reader, row: Instance, cause: Cause) -> Cause:
 
 
 def _with_canceller(reader: Reader, row: Instance, cause: Cause) -> Cause:
-    request, retry = (_request(reader, event, row) for event in (Audit.INSTANCE_CANCEL, Audit.INSTANCE_RETRY))
+    entries = recent_audit.about(reader, "id", row.id, Audit.INSTANCE_CANCEL, Audit.INSTANCE_RETRY)
     # After a retry, it may have been cancelled with its parent, which has no entry of its own.
-    return cause if request and retry and retry.at > request.at else replace(cause, request=request)
+    latest = [it for it in entries[:1] if it.event == Audit.INSTANCE_CANCEL and to_micros(it.at) >= row.created_at]
+    return replace(cause, requests=[PauseReason(at=it.at, by=it.by, reason=it.payload.get("reason")) for it in latest])
 
 
 def _with_schedule(reader: Reader, row: Instance) -> Cause:
-    found = obstacles.find_schedule(reader, loads(row.firing)["schedule"])
+    name = loads(row.firing)["schedule"]
+    found = obstacles.find_schedule(reader, name)
     if found is None:
         return Cause("unscheduled")
     is_paused, next_at = found
-    return Cause("schedule-paused") if is_paused else Cause("idle", until=next_at)
+    if is_paused:
+        return _with_pause(reader, Cause("schedule-paused"), Audit.SCHEDULE_PAUSE, name)
+    return Cause("idle", until=next_at)

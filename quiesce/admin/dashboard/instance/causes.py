@@ -8,14 +8,16 @@ from quiesce.admin.dashboard.visit import Visit
 from quiesce.model.codec.plain import loads
 from quiesce.model.durations import Micros, to_datetime
 from quiesce.model.statuses import CLAIMABLE, Hold, Status
-from quiesce.model.views import InstanceSummary, WaitingFor
+from quiesce.model.views import InstanceSummary, PauseReason, WaitingFor
 from quiesce.storage.cluster.nodes import NodeRow
 from quiesce.storage.inspection import obstacles
-from quiesce.storage.inspection.obstacles import Request, Surroundings
+from quiesce.storage.inspection.obstacles import Surroundings
 from quiesce.storage.schema.instance import UNBOUND, Instance, JobPause
 from quiesce.storage.schema.scope import Pause
 
 _WAITS = 5
+_NODES = 5
+_PAUSED_BY_JOB = (JobPause.MEMBER, JobPause.MEMBER_AND_OWN)
 _ENDINGS = {Status.FAULTED: "faulted", Status.CANCELLED: "cancelled", Status.UNREACHABLE: "unreachable"}
 
 
@@ -25,9 +27,8 @@ class Cause:
 
     kind: str
     until: Micros | None = None
-    request: Request | None = None
-    repeats: Sequence[Request] = ()
-    """The pauses that have added a reason to `request`."""
+    requests: Sequence[PauseReason] = ()
+    """Who asked for a pause or a cancel, and then who added a reason."""
     wait: WaitingFor | None = None
     node: NodeRow | None = None
     instances: Sequence[str] = ()
@@ -52,7 +53,8 @@ async def read_surroundings(visit: Visit, items: Sequence[InstanceSummary]) -> S
     # The stored row is as old as the last heartbeat.
     own = dataclasses.replace(node.heartbeat.row)
     node.describe(own)
-    return dataclasses.replace(around, live=[own if row.id == own.id else row for row in around.live])
+    live = [own if row.id == own.id else row for row in around.live]
+    return dataclasses.replace(around, live=live, silent=around.silent - {own.id})
 
 
 def explain(summary: InstanceSummary, row: Instance | None, around: Surroundings) -> list[Cause]:
@@ -79,10 +81,14 @@ def _while_executing(row: Instance, around: Surroundings) -> Iterator[Cause]:
     owner = next((node for node in around.live if node.id == row.node), None)
     if owner is None:
         yield Cause("owner-dead")
+    elif owner.id in around.silent:
+        yield Cause("owner-silent", node=owner)
     elif owner.draining:
         yield Cause("owner-draining", node=owner)
-    if row.pausing:
-        yield Cause("job-pausing" if row.job_pause == JobPause.MEMBER else "pausing")
+    if row.pausing and row.job_pause != JobPause.MEMBER:
+        yield Cause("pausing")
+    if row.pausing and row.job_pause in _PAUSED_BY_JOB:
+        yield Cause("job-pausing")
     if control.paused and control.pause_holds:
         yield _scope_paused(around)
     if owner is not None and owner.id in control.node_pauses and control.node_pauses[owner.id].holds:
@@ -95,7 +101,7 @@ def _pauses(row: Instance) -> Iterator[Cause]:
     elif row.status == Status.PAUSED:
         if row.job_pause != JobPause.MEMBER:
             yield Cause("paused-with-children" if row.job_pause == JobPause.ROOT else "paused")
-        if row.job_pause in (JobPause.MEMBER, JobPause.MEMBER_AND_OWN):
+        if row.job_pause in _PAUSED_BY_JOB:
             yield Cause("job-paused")
 
 
@@ -142,8 +148,14 @@ def _shared(row: Instance, serving: list[NodeRow], around: Surroundings) -> Iter
         yield Cause("unserved", versions=sorted(others))
     elif not staying:
         yield Cause("nodes-draining")
-    elif all(node.id in around.control.node_pauses for node in staying):
-        yield from (_node_paused(node, around) for node in staying[:_WAITS])
+    elif not _working(serving, around):
+        for node in staying[:_NODES]:
+            yield Cause("node-silent", node=node) if node.id in around.silent else _node_paused(node, around)
+
+
+def _working(serving: list[NodeRow], around: Surroundings) -> list[NodeRow]:
+    stopped = around.silent | around.control.node_pauses.keys()
+    return [node for node in serving if not node.draining and node.id not in stopped]
 
 
 def _scope_paused(around: Surroundings) -> Cause:
@@ -156,12 +168,12 @@ def _node_paused(node: NodeRow, around: Surroundings) -> Cause:
 
 
 def _paused(kind: str, pause: Pause, node: NodeRow | None = None) -> Cause:
-    repeats = [Request(*it) for it in pause.later]
-    return Cause(kind, node=node, request=Request(pause.at, pause.by, pause.reason), repeats=repeats)
+    asked = [(pause.at, pause.by, pause.reason), *pause.later]
+    return Cause(kind, node=node, requests=[PauseReason(at=to_datetime(at), by=by, reason=it) for at, by, it in asked])
 
 
 def _queued(serving: list[NodeRow], around: Surroundings) -> Cause:
-    working = [node for node in serving if not node.draining and node.id not in around.control.node_pauses]
+    working = _working(serving, around)
     if all(node.max_cycles and around.executing.get(node.id, 0) >= node.max_cycles for node in working):
         return Cause("slots", count=sum(node.max_cycles or 0 for node in working))
     return Cause("queued")

@@ -14,6 +14,7 @@ from quiesce.model.statuses import TERMINAL, Status
 from quiesce.model.views import InstanceInfo
 from quiesce.storage.inspection import history, obstacles, open_waits, relatives, stream_tails, undone
 from quiesce.storage.instances.retries import RETRYABLE
+from quiesce.storage.records import recent_audit
 from quiesce.storage.schema.instance import Instance, JobPause
 from quiesce.storage.transaction.batch import missing_instance
 from quiesce.storage.transaction.reader import Reader
@@ -43,7 +44,7 @@ async def show(visit: Visit) -> Response:
         info=info,
         causes=found,
         causes_of_children=causes_of_children,
-        audit_searched=obstacles.AUDIT_SEARCHED,
+        audit_searched=recent_audit.SEARCHED,
         queue_counted=obstacles.QUEUE_COUNTED,
         cycles=timeline.by_cycle(past, info),
         earlier=past.earlier and f"{past.earlier.entry}.{past.earlier.step}",
