@@ -96,6 +96,11 @@ async def doomed(ctx: Context):
 
 
 @workflow
+async def racing(ctx: Context):
+    await ctx.race("first", approve.call(), closed.call())
+
+
+@workflow
 async def broken(ctx: Context):
     await refuse()
 
@@ -140,7 +145,7 @@ async def renewed(ctx: Context):
 
 WORKFLOWS = (
     approve, nap, flaky, throttled, single, rare, ordered, closed, careful, batch, staged, tidy, changed, renewed,
-    doomed, broken, crowd, undoing, picky,
+    doomed, broken, crowd, undoing, picky, racing,
 )  # fmt: skip
 
 
@@ -187,6 +192,9 @@ async def _start_all(host):
     await start("compensating", undoing)
     await start("doomed", doomed, status="Faulted")
     _, ids["unreachable"] = await children_of(host, "doomed", 2)
+    await start("racing", racing, status="Finished")
+    ids["loser"], _ = await children_of(host, "racing", 2)
+    await reaches(host.handle(ids["loser"]), "Cancelled")
     await start("first-mail", throttled, status="Finished")
     await start("throttle", throttled)
     await start("holder", single, status="Executing")

@@ -20,6 +20,7 @@ from quiesce.model.labels import MAX_LABELS, parse_label
 from quiesce.model.statuses import CLAIMABLE, TERMINAL, Hold, Status
 from quiesce.storage.backends.statements import Statement, among, json_field, param
 from quiesce.storage.finding.groups import in_each_status, workflows_in
+from quiesce.storage.finding.text_parts import matches_pattern
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import HELD_BY_CODE, key_of
 from quiesce.storage.transaction.reader import Reader
@@ -87,14 +88,10 @@ def _has_label(label: str) -> ColumnElement[bool]:
     return value.correlate(tables.instances).scalar_subquery() == param(f"{label}_value")
 
 
-def _contains(column: Any) -> ColumnElement[bool]:
-    return func.lower(column).like(param("pattern"), escape="!")
-
-
 def _a_label_contains() -> ColumnElement[bool]:
     own = tables.labels.alias("own_label")
     # With EXISTS, PostgreSQL may choose to read all labels, however short the slice.
-    found = select(own.c.name).where(_of_instance(own), _contains(own.c.value)).limit(1)
+    found = select(own.c.name).where(_of_instance(own), matches_pattern(own.c.value)).limit(1)
     return found.correlate(tables.instances).scalar_subquery().is_not(None)
 
 
@@ -128,7 +125,7 @@ _TESTS: dict[str, ColumnElement[bool]] = {
     "hold": case((IS_HELD_BY_CODE, Hold.CODE.value), else_=_i.held_by) == param("hold"),
     "ended": (_i.finished_at + 0).between(param("ended_since"), param("ended_until")),
     "error": _i.error.is_not(None),
-    "part": _contains(_i.id) | _contains(_i.submission_key) | _a_label_contains(),
+    "part": matches_pattern(_i.id) | matches_pattern(_i.submission_key) | _a_label_contains(),
     "whole_id": _i.key + "" == param("whole_id"),
     "whole_key": _i.submission_key == param("whole_key"),
     **{label: _has_label(label) for label in (*_LABELS, "whole_label")},

@@ -2,14 +2,14 @@
 
 import functools
 import heapq
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sqlalchemy import Table, func, or_, select
+from sqlalchemy import Table, or_, select
 
 from quiesce.model.names import MAX_NAME
 from quiesce.storage.backends.statements import Statement, param
+from quiesce.storage.finding import text_parts
 from quiesce.storage.transaction.reader import Reader
 
 SEARCHED = 200_000
@@ -38,7 +38,7 @@ def find(reader: Reader, tables: Sequence[Table], wanted: Wanted) -> Found:
     ends = [reader.value(_name_at(it), after=wanted.after, skipped=SEARCHED - 1) for it in tables if is_narrowed]
     end = min(filter(None, ends), default=None)
     # As `lower` does in both databases, this leaves letters outside ASCII alone.
-    escaped = re.sub("[!%_]", r"!\g<0>", wanted.text.encode().lower().decode())
+    escaped = text_parts.escape(wanted.text.encode().lower().decode())
     params = {
         "after": wanted.after,
         "end": end or reader.database.charset.last * MAX_NAME,
@@ -65,7 +65,7 @@ def _matching(table: Table, only_paused: bool) -> Statement:
         table.c.scope == param("scope"),
         table.c.name > param("after"),
         table.c.name <= param("end"),
-        or_(*(func.lower(column).like(param("pattern"), escape="!") for column in searched)),
+        or_(*(text_parts.matches_pattern(column) for column in searched)),
         *([table.c.paused] if only_paused else []),
     )
     return Statement(names.order_by(table.c.name).limit(param("count")), packed=True)

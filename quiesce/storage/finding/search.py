@@ -20,7 +20,7 @@ from quiesce.model.errors import UsageError
 from quiesce.model.filters import InstanceFilter
 from quiesce.model.names import check_id
 from quiesce.storage.backends.statements import Statement, among
-from quiesce.storage.finding import index_walks, spellings, stored_errors
+from quiesce.storage.finding import index_walks, spellings, stored_errors, text_parts
 from quiesce.storage.finding.index_walks import NEWEST, Criteria, Place
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import id_of, key_of
@@ -104,7 +104,7 @@ class _Search:
     @functools.cached_property
     def _partial(self) -> Criteria:
         """SQL knows only the cases of ASCII, so any other letter passes here, and `_containing` decides."""
-        escaped = re.sub("[%_!]", r"!\g<0>", self._text)
+        escaped = text_parts.escape(self._text)
         pattern = "".join(it.lower() if it.isascii() or it.lower() == it.upper() else "%" for it in escaped)
         return self._criteria.plus("part", pattern=re.sub("(?<!!)%+", "%", f"%{pattern}%"))
 

@@ -66,6 +66,12 @@ def parent_of(reader: Reader, child: Instance) -> Instance | None:
     return parent if is_same_run else None
 
 
+def winner_over(reader: Reader, child: Instance) -> str | None:
+    """The id of the child that has won the race which this one was in."""
+    found = reader.rows(_FIRST_FINISHED, family=child.family) if child.family and joins.is_race(child.family) else []
+    return id_of(found[0][0]) if found else None
+
+
 def failed_calls(reader: Reader, parent: Instance) -> list[FailedCall]:
     """For a Faulted parent. A failure that it has handled is left out."""
     failure = steps.decode_failure(reader.value(_ERROR, key=parent.key))

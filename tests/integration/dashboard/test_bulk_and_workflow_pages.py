@@ -48,6 +48,15 @@ async def test_a_confirmation_reaches_only_what_was_counted_and_still_matches(ho
     assert re.search("Retried 3 instances .* tour aged 2 skipped : changed meanwhile.* reused gone", outcome), outcome
 
 
+@only_sqlite
+async def test_the_link_of_a_key_finds_that_key_and_a_part_of_it_is_marked(host, visitor):
+    for id, key in (("padded", "order-1042 "), ("bare", "order-1042")):
+        await host.submit("unserved", id=id, key=key)
+    listed = await visitor.read(link(await visitor.get("instances/padded"), "order-1042 "))
+    assert ("padded" in listed, "bare" in listed) == (True, False)
+    assert (await visitor.get("instances?q=1042")).text.count('class="tag found"') == 2
+
+
 async def test_a_count_that_is_cut_short_says_so_and_goes_on(host, visitor, monkeypatch):
     monkeypatch.setattr(bulk_counts, "MOST", 2)
     for id in "abc":

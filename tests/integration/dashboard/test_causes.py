@@ -41,6 +41,7 @@ SAID = {
     "code": ["The code cannot follow its records", "prepare", "roll back"],
     "operator": ["Interrupted, and waiting for an operator", "auto_resume=False"],
     "cancelled": ["Cancelled By operator,", "a duplicate", "A retry continues it"],
+    "loser": ["Cancelled, since it lost a race", "The winner was"],
     "crowd": ["Waiting for vote-", "And 2 more waits"],
     "compensating": ["Compensating, after ValueError", "out of stock", "Tries refund again"],
     "unreachable": ["Never started, since an earlier stage failed", "A retry of its parent doomed"],
@@ -192,7 +193,7 @@ async def test_a_running_member_of_a_job_names_each_pause_that_was_asked_for(sql
         await reads(visitor, second, "A pause was asked for By operator,", "its own", *of_job)
 
 
-async def test_an_idle_instance_whose_schedule_is_gone_says_so(sqlite_url):
+async def test_an_instance_whose_schedule_is_gone_says_so(sqlite_url):
     async with make_host(sqlite_url, standstill.closed) as host, logged_in(host) as visitor:
         await admin(
             host, "POST", "schedules", {"name": "brief", "workflow": "closed", "every": "300d", "delivery": "permanent"}
@@ -200,6 +201,9 @@ async def test_an_idle_instance_whose_schedule_is_gone_says_so(sqlite_url):
         id = (await admin(host, "POST", "schedules/brief/trigger"))["id"]
         await reaches(host.handle(id), "Idle")
         await admin(host, "POST", "schedules/brief/delete")
+        await reads(visitor, id, "Cancelled, since its schedule brief was removed", "Nothing fires it")
+        # Release 1.0 removes a schedule without ending its instance.
+        change(sqlite_url, "UPDATE quiesce_instances SET status = 'Idle', finished_at = NULL")
         await reads(visitor, id, "Its schedule brief no longer exists", "runs again only if")
 
 

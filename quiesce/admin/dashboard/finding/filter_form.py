@@ -43,7 +43,7 @@ _RARE = [
 ]
 TITLES = {"q": "Search", **{field.name: field.title for field in (*_COMMON, *_RARE)}}
 _ALIASES = {name: field.alias or name for name, field in requests.InstanceQuery.model_fields.items()}
-_VERBATIM = ("workflow", "parent", "label")
+_VERBATIM = ("workflow", "parent", "label", "key", "schedule")
 """They come from links and lists, and may end in a space."""
 _LAST_DAYS = ("until", "endedUntil")
 

@@ -7,11 +7,12 @@ from quiesce.model.codec.plain import loads
 from quiesce.model.durations import Micros, to_micros
 from quiesce.model.statuses import Audit, Event, Hold
 from quiesce.model.views import PauseReason
-from quiesce.storage.inspection import obstacles
+from quiesce.storage.inspection import obstacles, relatives
 from quiesce.storage.instances import mismatches
 from quiesce.storage.records import recent_audit
 from quiesce.storage.schema.instance import Instance
 from quiesce.storage.transaction.reader import Reader
+from quiesce.storage.transaction.schedule_gates import PERMANENT_PREFIX
 
 
 def with_details(reader: Reader, row: Instance, causes: list[Cause]) -> list[Cause]:
@@ -66,7 +67,15 @@ def _with_canceller(reader: Reader, row: Instance, cause: Cause) -> Cause:
     entries = recent_audit.about(reader, "id", row.id, Audit.INSTANCE_CANCEL, Audit.INSTANCE_RETRY)
     # After a retry, it may have been cancelled with its parent, which has no entry of its own.
     latest = [it for it in entries[:1] if it.event == Audit.INSTANCE_CANCEL and to_micros(it.at) >= row.created_at]
-    return replace(cause, requests=[PauseReason(at=it.at, by=it.by, reason=it.payload.get("reason")) for it in latest])
+    if latest:
+        return replace(
+            cause, requests=[PauseReason(at=it.at, by=it.by, reason=it.payload.get("reason")) for it in latest]
+        )
+    is_permanent = row.firing is not None and row.id.startswith(PERMANENT_PREFIX)
+    if is_permanent and obstacles.find_schedule(reader, loads(row.firing)["schedule"]) is None:
+        return Cause("retired")
+    winner = relatives.winner_over(reader, row)
+    return Cause("lost-race", instances=[winner]) if winner else cause
 
 
 def _with_schedule(reader: Reader, row: Instance) -> Cause:
