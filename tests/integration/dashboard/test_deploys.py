@@ -58,6 +58,10 @@ async def test_a_node_that_is_killed_in_its_drain_is_named_with_what_it_left(dep
         await keep_updating(page, page.locator(".banner.bad"), "does not answer")
         await expect(page.locator(".banner.bad")).to_contain_text(process)
         await expect(page.locator("#nodes li", has_text=process).locator(".badge")).to_have_text("Not answering")
+        await expect(page.locator("#stops .badge")).to_have_text(["No outcome"])
+        await expect(verdict).to_contain_text("when it last reported. The oldest was order-1")
+        await expect(page.locator("#running header")).to_contain_text("0 cycles, and 1 on nodes that do not answer")
+        await expect(page.locator("#running tbody tr")).to_have_count(0)
         [silent] = (await peer.status()).silent_nodes
         assert silent.pid == busy.pid
 

@@ -7,7 +7,7 @@ from playwright.async_api import expect
 
 from tests.support import only_postgres
 from tests.support.browsers import confirm, control
-from tests.support.hosts import admin, reaches
+from tests.support.hosts import admin, advance, reaches
 from tests.support.operating import Shop
 from tests.support.waiting import eventually
 
@@ -64,13 +64,31 @@ async def test_a_second_force_claims_nothing_and_a_drained_node_can_resume_the_o
         await act(page, control(page, "button", "Force drain"), "Force drain", "stuck")
         await expect(page.get_by_role("status")).to_have_text(said)
 
+    await expect(page.locator("#drained")).to_contain_text("takes work again only after a restart")
+    await expect(control(page, "button", "Resume every node")).to_be_visible()
+
     shop.gate.set()
     await admin(host, "POST", "force")
+    await page.goto("./")
+    await expect(page.locator("#verdict li", has_text="only after a restart")).to_have_count(2)
+    await expect(page.locator("#resume")).to_contain_text("no work starts yet")
     async with shop.host() as successor:
         await page.goto("./")
+        await expect(page.locator("#resume")).to_contain_text("Work starts again")
         await act(page, control(page, "button", "Resume"), "Resume")
         await expect(page.get_by_role("status")).to_contain_text("2 drained nodes must be restarted")
         await successor.handle("order-1").result()
+
+
+async def test_a_force_of_every_node_says_that_one_did_not_answer(page, host, worker):
+    await admin(host, "POST", "force")
+    advance("1d", host)  # To this node, the worker's lease has lapsed.
+    await page.goto("./")
+    await control(page, "button", "Force drain").click()
+    await page.get_by_role("dialog").get_by_role("combobox").select_option("all")
+    await page.get_by_role("dialog").get_by_label("Reason").fill("stuck")
+    await confirm(page, "Force drain")
+    await expect(page.get_by_role("status")).to_contain_text("1 node did not answer, and may not have drained.")
 
 
 async def test_one_node_is_paused_and_resumed(page, host, worker):
@@ -80,7 +98,11 @@ async def test_one_node_is_paused_and_resumed(page, host, worker):
     assert (worker.quiescence.is_accepting_new_work, host.quiescence.is_accepting_new_work) == (False, True)
     await expect(page.locator("#nodes .badge")).to_have_text(["Accepting", "Paused"])
     await expect(page.locator("#verdict")).to_contain_text("its disk is full")
+    await host.pause("upgrade")
+    await page.reload()
+    await expect(page.locator("#resume")).to_contain_text("keeps its own pause")
     await row.get_by_role("link").click()
+    await act(page, control(page, "button", "Resume every node"), "Resume")
     await act(page, control(page, "button", "Pause again"), "Pause", "and its fan", "Hold")
     await expect(page.locator("#pauses")).to_contain_text(re.compile(r"disk is full\s+holds running[\s\S]*its fan"))
     await act(page, page.get_by_role("button", name="Resume the node"), "Resume")

@@ -4,10 +4,10 @@ from quiesce.admin import requests
 from quiesce.admin.control import find_node
 from quiesce.admin.dashboard.formats import counted
 from quiesce.admin.dashboard.reasons import fields_given
-from quiesce.admin.dashboard.runtime.verdict import is_draining
+from quiesce.admin.dashboard.runtime.verdict import answering_nodes, is_draining
 from quiesce.admin.dashboard.visit import Form
 from quiesce.admin.operations import Operations
-from quiesce.model.views import PauseInfo
+from quiesce.model.views import Forced, PauseInfo
 
 
 def _options(pause: PauseInfo | None) -> str:
@@ -23,8 +23,9 @@ async def pause(operations: Operations, form: Form) -> str:
 async def resume(operations: Operations, form: Form) -> str:
     # Not `resume`, which a drained node refuses: a browser cannot choose the node that answers it.
     status = await operations.lift_pause(requests.Resume.of(fields_given(form)))
-    drained = sum(map(is_draining, status.nodes))
-    paused = sum(node.pause is not None and not is_draining(node) for node in status.nodes)
+    nodes = answering_nodes(status)
+    drained = sum(map(is_draining, nodes))
+    paused = sum(node.pause is not None and not is_draining(node) for node in nodes)
     said = ["Resumed."]
     if drained:
         said.append(f"{counted(drained, 'drained node')} must be restarted to take work.")
@@ -46,6 +47,14 @@ async def resume_node(operations: Operations, form: Form) -> str:
 
 async def force(operations: Operations, form: Form) -> str:
     forced = await operations.force(requests.Force.of(fields_given(form, "node")))
+    # A force of all passes over a node whose lease has lapsed, though that may only be frozen.
+    silent = (await operations.status()).silent_nodes if form.get("node") == "all" else []
+    missed = sum(node.id not in forced.outcomes for node in silent)
+    warning = f" {counted(missed, 'node')} did not answer, and may not have drained." if missed else ""
+    return _brought_about(forced) + warning
+
+
+def _brought_about(forced: Forced) -> str:
     outcomes, interrupted, earlier = forced.outcomes, forced.interrupted, len(forced.already_drained)
     already = f"{counted(earlier, 'node')} {'was' if earlier == 1 else 'were'} already drained."
     if earlier == len(outcomes):

@@ -23,6 +23,7 @@ def _about_nodes(status: RuntimeStatus) -> dict[str, Any]:
     return {
         "status": status,
         "nodes": verdict.all_nodes(status),
+        "answering": [node.id for node in verdict.answering_nodes(status)],
         "state_of": verdict.state_of,
         "is_draining": verdict.is_draining,
     }
@@ -41,7 +42,8 @@ async def overview(visit: Visit) -> Response:
             status = status.model_copy(update={"database_error": str(error), "quiet": False})
     found = verdict.verdict_of(status)
     cycles = sorted(
-        ((node.id, it) for node in found.busy for it in node.oldest_cycles), key=lambda it: it[1].started_at
+        ((node.id, it) for node in verdict.answering_nodes(status) for it in node.oldest_cycles),
+        key=lambda it: it[1].started_at,
     )
     return render(
         visit,

@@ -18,8 +18,8 @@ class Verdict:
 
 
 def verdict_of(status: RuntimeStatus) -> Verdict:
-    silent = {node.id for node in status.silent_nodes}
-    accepting = [node for node in status.nodes if node.id not in silent and _accepts_work(node, status)]
+    silent = status.silent_nodes
+    accepting = [node for node in answering_nodes(status) if _accepts_work(node, status)]
     busy = [node for node in all_nodes(status) if node.active_execution_cycle_count]
     if status.database_error:
         own = [node for node in busy if node.id == status.state.generation_id]
@@ -35,6 +35,12 @@ def verdict_of(status: RuntimeStatus) -> Verdict:
 def all_nodes(status: RuntimeStatus) -> list[NodeInfo]:
     """The live nodes, and then those whose lease has lapsed."""
     return list({node.id: node for node in (*status.nodes, *status.silent_nodes)}.values())
+
+
+def answering_nodes(status: RuntimeStatus) -> list[NodeInfo]:
+    """The live nodes without the silent ones, whose reports may no longer be true."""
+    silent = {node.id for node in status.silent_nodes}
+    return [node for node in status.nodes if node.id not in silent]
 
 
 def is_draining(node: NodeInfo) -> bool:
