@@ -48,7 +48,7 @@ class Journal:
         self.size = 0
         """The characters in the values that the workflow has been given, or will be."""
         self.memory = 0
-        """An estimate of the bytes of those values, except for short ones."""
+        """An estimate of the bytes of those values."""
         self.open_waits = 0
         """How many waits for signals or children earlier cycles left."""
         self.unloaded: Collection[str] = ()
@@ -122,8 +122,7 @@ class Journal:
     def count_value(self, text: str | None) -> None:
         if text is not None:
             self.size += len(text)
-            if len(text) > _SAMPLE:
-                self.memory += estimate_memory(text)
+            self.memory += estimate_memory(text) if len(text) > _SAMPLE else len(text)
 
     @property
     def newest_at_start(self) -> str | None:
