@@ -17,6 +17,7 @@ from quiesce.storage.transaction.batch import missing_instance
 _FAULTED = Status.FAULTED
 _POLL_INTERVAL = 0.4
 _DELAY_BETWEEN_READS = 0.002
+_LARGE_RESULTS_PER_READ = 8
 
 
 class Results:
@@ -110,15 +111,20 @@ class Results:
 
     def _read(self, keys: list[str]) -> None:
         try:
-            found = {outcome.key: outcome for outcome in self._store.read_now(listing.outcomes, keys)}
+            others = self._answer_ended(keys, self._store.read_now(listing.short_outcomes, keys))
+            for start in range(0, len(others), _LARGE_RESULTS_PER_READ):
+                page = others[start : start + _LARGE_RESULTS_PER_READ]
+                missing = self._answer_ended(page, self._store.read_now(listing.outcomes, page))
+                self._answer({key: missing_instance(key) for key in missing}, were_read=True)
         except DatabaseUnavailable:
             return
         except Exception as error:
             self._answer(dict.fromkeys(keys, error))
-            return
-        answers: dict[str, Outcome | Exception] = {key: missing_instance(key) for key in keys if key not in found}
-        ended = {key: outcome for key, outcome in found.items() if outcome.status in TERMINAL}
-        self._answer(answers | ended, were_read=True)
+
+    def _answer_ended(self, keys: list[str], found: list[Outcome]) -> list[str]:
+        """Answer for the instances that were found to have ended, and return the keys that were not found."""
+        self._answer({outcome.key: outcome for outcome in found if outcome.status in TERMINAL}, were_read=True)
+        return list(set(keys).difference(outcome.key for outcome in found))
 
     def _answer(self, outcomes: Mapping[str, Outcome | Exception], *, were_read: bool = False) -> None:
         with self._lock:

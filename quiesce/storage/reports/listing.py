@@ -43,8 +43,11 @@ _EXISTS = Statement(select(_i.key).where(_i.key == param("key")))
 _COUNTS = Statement(
     select(_i.status, _i.workflow, func.count()).where(_i.scope == param("scope")).group_by(_i.status, _i.workflow)
 )
-_OUTCOMES = Statement(
-    select(_i.key, _i.workflow, _i.status, _i.result, _i.error).where(among(_i.key, "keys")), packed=True
+_outcomes = select(_i.key, _i.workflow, _i.status, _i.result, _i.error).where(among(_i.key, "keys"))
+_OUTCOMES = Statement(_outcomes)
+_LONGEST_SHORT_RESULT = 16_384
+_SHORT_OUTCOMES = Statement(
+    _outcomes.where(func.coalesce(func.length(_i.result), 0) <= _LONGEST_SHORT_RESULT), packed=True
 )
 PAGE_SIZE = 32 << 20
 """A page of history ends early once its text passes this, or a thousand steps could be two gigabytes."""
@@ -116,6 +119,11 @@ def describe(reader: Reader, key: str) -> InstanceInfo:
 def outcomes(reader: Reader, keys: list[str]) -> list[Outcome]:
     """The status, result and error of each instance, whether or not it has ended."""
     return [Outcome(*row) for row in reader.rows(_OUTCOMES, keys=keys)]
+
+
+def short_outcomes(reader: Reader, keys: list[str]) -> list[Outcome]:
+    """The same for any number of instances, but without those that have a large result."""
+    return [Outcome(*row) for row in reader.rows(_SHORT_OUTCOMES, keys=keys)]
 
 
 def require(reader: Reader, key: str) -> None:

@@ -1,12 +1,14 @@
 """A burst of large values is taken in a few at a time, which bounds the copies that a node holds."""
 
 import asyncio
+import json
+import threading
 import tracemalloc
 
 import httpx2
 import pytest
 
-from quiesce import Client, Context, DatabaseUnavailable, Host, Http, workflow
+from quiesce import Client, Context, DatabaseUnavailable, Host, Http, InstanceNotFound, workflow
 from quiesce.runtime.node import launcher
 from quiesce.storage.writer import large_writes
 from quiesce.storage.writer.large_writes import LARGE, LargeWrites
@@ -173,3 +175,29 @@ async def test_a_request_that_waits_for_its_result_holds_no_copy_of_its_input(ur
             await host.resume()
             await answers
     assert held < 5 * size
+
+
+async def test_the_large_results_of_many_waiters_are_read_a_few_at_a_time(database_url, monkeypatch):
+    @workflow
+    async def gives(ctx: Context, n: int) -> str:
+        return VALUES[n] if n % 3 else "small"
+
+    def read_now(*args):
+        all_wait.wait(PATIENCE)
+        found = read(*args)
+        sizes.append(sum(len(outcome.result) for outcome in found))
+        return found
+
+    async with Host([gives], database_url=database_url) as host:
+        handles = await asyncio.gather(*(host.submit(gives, n) for n in range(len(VALUES))))
+        expected = await asyncio.gather(*(handle.result() for handle in handles))
+    async with Client(database_url) as client:
+        gateway = await client._connect()
+        sizes, all_wait, read = [], threading.Event(), gateway.store.read_now
+        monkeypatch.setattr(gateway.store, "read_now", read_now)
+        answers = [gateway.results.wait(gateway.key(id)) for id in ["missing", *(it.id for it in handles)]]
+        all_wait.set()
+        missing, *outcomes = await asyncio.gather(*answers, return_exceptions=True)
+    assert isinstance(missing, InstanceNotFound)
+    assert [json.loads(outcome.result) for outcome in outcomes] == expected
+    assert max(sizes) < 10 * LARGE
