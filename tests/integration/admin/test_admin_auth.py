@@ -179,5 +179,5 @@ async def test_an_unusable_url_is_refused_without_its_password(url):
 
 
 def test_importing_the_package_loads_no_token_library():
-    code = "import sys, quiesce; quiesce.Host; print([name for name in ('authlib', 'joserfc', 'httpx2') if name in sys.modules])"
+    code = "import sys, quiesce; quiesce.Host; print(sorted({'authlib', 'joserfc', 'httpx2'} & sys.modules.keys()))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
