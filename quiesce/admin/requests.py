@@ -35,7 +35,7 @@ Seconds = Annotated[
 ]
 PositiveSeconds = Annotated[float, BeforeValidator(lambda it: positive_seconds("it", it)), WithJsonSchema(_DURATION)]
 Wait = Annotated[float, Field(le=_LONGEST_WAIT), BeforeValidator(seconds), WithJsonSchema(_DURATION)]
-Id = Annotated[str, AfterValidator(lambda text: check_id("it", text)), WithJsonSchema(NAME_SCHEMA)]
+Id = Annotated[str, AfterValidator(lambda text: check_id("the value", text)), WithJsonSchema(NAME_SCHEMA)]
 NodeId = Annotated[Name, AfterValidator(lambda text: text.strip().lower())]
 # PostgreSQL's text cannot hold NUL.
 Reason = Annotated[str, Field(max_length=2_000), AfterValidator(lambda text: text.replace("\0", "\ufffd"))]

@@ -160,7 +160,7 @@ def _stripped(value: Any) -> Any:
 
 Flag = Annotated[bool, BeforeValidator(_stripped)]
 NAME_SCHEMA = {"type": "string", "minLength": 1, "maxLength": MAX_NAME}
-Name = Annotated[str, AfterValidator(lambda text: check_name("it", text)), WithJsonSchema(NAME_SCHEMA)]
+Name = Annotated[str, AfterValidator(lambda text: check_name("the value", text)), WithJsonSchema(NAME_SCHEMA)]
 NodeId = Annotated[Name, BeforeValidator(_stripped), AfterValidator(str.lower)]
 HoldName = Annotated[
     Hold | None, BeforeValidator(_hold), WithJsonSchema({"type": "string", "enum": list(map(str, Hold))})

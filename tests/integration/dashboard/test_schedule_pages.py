@@ -82,6 +82,10 @@ async def test_a_stored_schedule_is_set_found_changed_backfilled_triggered_and_d
     await control(dialog, "button", "Set").click()
     await expect(dialog.get_by_role("alert")).to_contain_text("not valid JSON")
     await dialog.get_by_label("Input").fill("41")
+    await dialog.get_by_label("Name", exact=True).fill("a/b")
+    await control(dialog, "button", "Set").click()
+    await expect(dialog.get_by_role("alert")).to_have_text("name: the value 'a/b' contains '/'")
+    await dialog.get_by_label("Name", exact=True).fill(MARKUP)
     await confirm(page, "Set")
 
     await page.get_by_label("Part of a schedule").fill("IMG")
