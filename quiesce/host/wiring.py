@@ -26,12 +26,12 @@ from quiesce.runtime.drain.orchestrator import DrainOrchestrator
 from quiesce.runtime.execution.actions import Actions
 from quiesce.runtime.execution.cycle import BeforeAttempt
 from quiesce.runtime.execution.hooks import Hook
+from quiesce.runtime.execution.output.stream_flusher import StreamFlusher
 from quiesce.runtime.execution.processes.pool import WorkerPool
 from quiesce.runtime.execution.registry import ExecutionCycleRegistry
 from quiesce.runtime.execution.services import NodeServices, RunningThreads, StopRequests
 from quiesce.runtime.execution.slots import Slots
 from quiesce.runtime.execution.step_durations import StepDurations
-from quiesce.runtime.execution.stream_flusher import StreamFlusher
 from quiesce.runtime.execution.transaction_slots import TransactionSlots
 from quiesce.runtime.node.audit_feed import Subscriber
 from quiesce.runtime.node.dispatcher import Dispatcher
@@ -44,7 +44,7 @@ from quiesce.runtime.sources.ingress_source import IngressSource
 from quiesce.runtime.sources.registry import SourceRegistry
 from quiesce.storage import step_transactions
 from quiesce.storage.cluster.nodes import NodeRow
-from quiesce.storage.instances.claims import Claimer
+from quiesce.storage.instances.claiming.claims import Claimer
 from quiesce.storage.schema.instance import Fence
 from quiesce.storage.store import Store
 

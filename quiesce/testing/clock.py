@@ -9,8 +9,9 @@ from quiesce.model.durations import Micros
 from quiesce.runtime.node.node import Node
 from quiesce.storage.backends.statements import Row, Statement, param
 from quiesce.storage.cleanup import retention, zero_retention
-from quiesce.storage.instances import mismatch_retries, timers
-from quiesce.storage.instances.queue_fronts import OCCUPIED
+from quiesce.storage.instances import timers
+from quiesce.storage.instances.claiming import mismatch_retries
+from quiesce.storage.instances.claiming.queue_fronts import OCCUPIED
 from quiesce.storage.instances.throttles.requests import Unsettled
 from quiesce.storage.schedules import admission, declarations, outlook
 from quiesce.storage.schedules.rows import TABLES

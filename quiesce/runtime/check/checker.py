@@ -10,7 +10,7 @@ from quiesce.runtime.check.findings import FindingTally, make_report
 from quiesce.runtime.check.replay_thread import ReplayThread
 from quiesce.runtime.check.stored_schedules import check_stored_schedules
 from quiesce.runtime.execution.services import NodeServices
-from quiesce.storage.instances import flow_keys
+from quiesce.storage.instances.claiming import flow_keys
 from quiesce.storage.reports import unfinished
 from quiesce.storage.reports.unfinished import Stored
 from quiesce.storage.schema.instance import UNBOUND, Instance

@@ -12,8 +12,8 @@ from quiesce.model.statuses import Kind, Status, StepStatus
 from quiesce.model.views import FindingKind
 from quiesce.runtime.check import dry_run
 from quiesce.runtime.check.dry_run import DryRun, NewCall
-from quiesce.runtime.execution import body_errors
 from quiesce.runtime.execution.context import compensation
+from quiesce.runtime.execution.running import body_errors
 from quiesce.storage.instances import lifecycle
 from quiesce.storage.instances.mismatches import Mismatch
 from quiesce.storage.records.bookmarks import bookmarks_of

@@ -18,9 +18,9 @@ from quiesce.runtime.execution.context.engine import Engine
 from quiesce.runtime.execution.cycle import Cycle, current_cycle
 from quiesce.runtime.execution.hooks import HookStack
 from quiesce.runtime.execution.journal import Journal
-from quiesce.runtime.execution.runner import call_workflow, mismatch_on_entry
+from quiesce.runtime.execution.running.runner import call_workflow, mismatch_on_entry
 from quiesce.runtime.execution.services import NodeServices
-from quiesce.storage.instances.claims import Claim
+from quiesce.storage.instances.claiming.claims import Claim
 from quiesce.storage.records.bookmarks import Bookmark
 from quiesce.storage.records.steps import Record
 from quiesce.storage.reports.unfinished import Stored

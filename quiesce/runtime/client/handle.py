@@ -22,7 +22,7 @@ from quiesce.runtime.client.stream_reader import StreamItem, StreamReader, item_
 from quiesce.runtime.client.watcher import Watcher
 from quiesce.runtime.declaration.definition import Definition
 from quiesce.runtime.declaration.workflow import definition_of
-from quiesce.runtime.execution.variables import decode_variable
+from quiesce.runtime.execution.output.variables import decode_variable
 from quiesce.storage.instances import repairs
 from quiesce.storage.instances.forks import Fork
 from quiesce.storage.records import steps

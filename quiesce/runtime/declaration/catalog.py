@@ -10,7 +10,7 @@ from quiesce.model.settings import InvalidSetting, Settings
 from quiesce.runtime.declaration.definition import Definition
 from quiesce.runtime.declaration.workflow import Workflow, definition_of
 from quiesce.storage.cleanup.retention import Policy
-from quiesce.storage.instances.flow_keys import ServedWorkflow
+from quiesce.storage.instances.claiming.flow_keys import ServedWorkflow
 from quiesce.storage.schedules.outlook import Duties
 from quiesce.storage.schedules.rows import Defined
 from quiesce.storage.schema.instance import NO_HANDLER

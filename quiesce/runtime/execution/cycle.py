@@ -19,13 +19,13 @@ from quiesce.runtime.execution.branches import Branches, CycleEnded, Parked
 from quiesce.runtime.execution.containment import exit_if_forked
 from quiesce.runtime.execution.flag import Flag
 from quiesce.runtime.execution.journal import Journal
+from quiesce.runtime.execution.output.variables import Variables
 from quiesce.runtime.execution.services import NodeServices
 from quiesce.runtime.execution.shared_checks import FEW_WAITS, NEVER_CHECKED, SharedChecks
 from quiesce.runtime.execution.state import CycleState, Phase
 from quiesce.runtime.execution.throttle_waits import ThrottleWaits
-from quiesce.runtime.execution.variables import Variables
 from quiesce.storage.instances import arrivals
-from quiesce.storage.instances.claims import Claim
+from quiesce.storage.instances.claiming.claims import Claim
 from quiesce.storage.instances.cycles import Ending, Interrupt, Release
 from quiesce.storage.instances.mismatches import Mismatch
 from quiesce.storage.records.bookmarks import Bookmark

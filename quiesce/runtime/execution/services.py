@@ -10,10 +10,10 @@ from quiesce.model.settings import Settings
 from quiesce.runtime.carry import Carry
 from quiesce.runtime.declaration.catalog import Catalog
 from quiesce.runtime.execution.hooks import Hook
+from quiesce.runtime.execution.output.stream_flusher import StreamFlusher
 from quiesce.runtime.execution.processes.pool import WorkerPool
 from quiesce.runtime.execution.slots import Slots
 from quiesce.runtime.execution.step_durations import Estimate, StepDurations
-from quiesce.runtime.execution.stream_flusher import StreamFlusher
 from quiesce.runtime.execution.transaction_slots import TransactionSlots
 from quiesce.runtime.telemetry import Telemetry
 from quiesce.storage.store import Store

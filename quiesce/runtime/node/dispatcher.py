@@ -19,9 +19,9 @@ from quiesce.storage.backends.database import Hint
 from quiesce.storage.backends.statements import Query
 from quiesce.storage.cluster import nodes
 from quiesce.storage.cluster.polling import PollResult
-from quiesce.storage.instances.claims import Claimed, Claimer
+from quiesce.storage.instances.claiming.claims import Claimed, Claimer
+from quiesce.storage.instances.claiming.flow_keys import ServedWorkflow
 from quiesce.storage.instances.cycles import Release, end_cycles
-from quiesce.storage.instances.flow_keys import ServedWorkflow
 from quiesce.storage.records import asks, steps, streams
 from quiesce.storage.schema.instance import Fence
 from quiesce.storage.transaction.batch import Batch

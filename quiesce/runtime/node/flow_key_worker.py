@@ -10,8 +10,9 @@ from quiesce.model.errors import DatabaseUnavailable, QuiesceError
 from quiesce.model.failures import Failure
 from quiesce.model.process.threads import start_daemon
 from quiesce.runtime.execution.services import NodeServices
-from quiesce.storage.instances import fault_reports, flow_keys
-from quiesce.storage.instances.flow_keys import Binding, ServedWorkflow, Unkeyed
+from quiesce.storage.instances import fault_reports
+from quiesce.storage.instances.claiming import flow_keys
+from quiesce.storage.instances.claiming.flow_keys import Binding, ServedWorkflow, Unkeyed
 from quiesce.storage.transaction.batch import Batch
 
 logger = logging.getLogger("quiesce")

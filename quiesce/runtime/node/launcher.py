@@ -8,13 +8,13 @@ from collections.abc import Callable, Coroutine
 from typing import Any
 
 from quiesce.model.process.threads import call_soon
-from quiesce.runtime.execution import taskless_runner
 from quiesce.runtime.execution.cycle import Cycle
 from quiesce.runtime.execution.registry import ExecutionCycleRegistry
-from quiesce.runtime.execution.runner import CycleRunner, resume_or_replay
+from quiesce.runtime.execution.running import taskless_runner
+from quiesce.runtime.execution.running.runner import CycleRunner, resume_or_replay
+from quiesce.runtime.execution.running.taskless_runner import TasklessRunner
+from quiesce.runtime.execution.running.workflow_cache import WorkflowCache
 from quiesce.runtime.execution.services import NodeServices
-from quiesce.runtime.execution.taskless_runner import TasklessRunner
-from quiesce.runtime.execution.workflow_cache import WorkflowCache
 from quiesce.storage.schema.instance import Fence, id_of
 from quiesce.storage.store import waits_out_outages
 

@@ -7,8 +7,8 @@ import time
 from quiesce.model.errors import DatabaseUnavailable
 from quiesce.runtime.execution.services import NodeServices
 from quiesce.storage.cluster.polling import PollResult
-from quiesce.storage.instances import mismatch_retries
-from quiesce.storage.instances.claims import Claimer
+from quiesce.storage.instances.claiming import mismatch_retries
+from quiesce.storage.instances.claiming.claims import Claimer
 from quiesce.storage.transaction.batch import Batch
 
 

@@ -11,7 +11,7 @@ from quiesce.model.errors import DatabaseUnavailable
 from quiesce.runtime.node.log_levels import LogLevels
 from quiesce.storage.backends.database import Hint
 from quiesce.storage.cluster.polling import PollResult, read_poll
-from quiesce.storage.instances.claims import Claimer
+from quiesce.storage.instances.claiming.claims import Claimer
 from quiesce.storage.schema.scope import Control
 from quiesce.storage.store import Store
 

@@ -21,7 +21,7 @@ from quiesce.runtime.quiescence_signal import WritableQuiescenceSignal
 from quiesce.runtime.sources.registry import SourceRegistry
 from quiesce.storage.backends.database import Hint
 from quiesce.storage.cluster.nodes import NodeRow
-from quiesce.storage.instances.claims import Claimer
+from quiesce.storage.instances.claiming.claims import Claimer
 from quiesce.storage.reports.overview import Overview
 from quiesce.storage.store import Store
 

@@ -6,8 +6,8 @@ from sqlalchemy import select
 
 from quiesce.model.durations import Micros
 from quiesce.storage.backends.statements import Statement, param
+from quiesce.storage.instances.claiming.queue_fronts import STATES, QueueState
 from quiesce.storage.instances.mismatches import LAST_MISMATCH
-from quiesce.storage.instances.queue_fronts import STATES, QueueState
 from quiesce.storage.instances.timers import NEXT_DUE
 from quiesce.storage.schema.instance import Fence
 from quiesce.storage.schema.scope import READ_CONTROL, Control

@@ -7,7 +7,8 @@ from contextlib import closing
 import pytest
 
 from quiesce.storage.admission import gate, limits
-from quiesce.storage.instances import families, lifecycle, queue_fronts, retries
+from quiesce.storage.instances import families, lifecycle, retries
+from quiesce.storage.instances.claiming import queue_fronts
 from quiesce.storage.records import joins
 from tests.support.hosts import make_host
 

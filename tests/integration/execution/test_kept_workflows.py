@@ -10,7 +10,7 @@ import weakref
 import pytest
 
 from quiesce import Client, Retry, WaitTimeout, WorkflowFailed, workflow
-from quiesce.runtime.execution import kept_workflow, workflow_cache
+from quiesce.runtime.execution.running import kept_workflow, workflow_cache
 from quiesce.storage.instances import cycles, signals
 from quiesce.storage.records import steps
 from quiesce.testing import TestHost

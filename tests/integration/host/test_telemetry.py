@@ -18,7 +18,7 @@ from quiesce import Client, Context, Cron, Http, Retry, RetryAfter, StartupError
 from quiesce.host.telemetry import providers
 from quiesce.host.telemetry.base import HostTelemetry
 from quiesce.host.telemetry.selection import make_telemetry
-from quiesce.runtime.execution.kept_workflow import MIN_SIZE
+from quiesce.runtime.execution.running.kept_workflow import MIN_SIZE
 from quiesce.testing import TestHost
 from tests.support.hosts import advance, http, make_host, reaches
 from tests.support.waiting import eventually, unused_port

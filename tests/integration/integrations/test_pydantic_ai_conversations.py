@@ -3,7 +3,7 @@
 import pytest
 
 from quiesce import workflow
-from quiesce.runtime.execution import kept_workflow
+from quiesce.runtime.execution.running import kept_workflow
 from tests.support import only_sqlite
 from tests.support.agents import Script, agent_of, durable, names_of
 from tests.support.hosts import make_host

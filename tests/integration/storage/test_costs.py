@@ -19,7 +19,7 @@ from quiesce.storage.backends.postgres.connection import PostgresConnection, _up
 from quiesce.storage.backends.sqlite.connection import _with_values
 from quiesce.storage.backends.sqlite.database_file import DatabaseFile
 from quiesce.storage.backends.statements import Statement
-from quiesce.storage.instances import queue_fronts
+from quiesce.storage.instances.claiming import queue_fronts
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import CHANGING
 from quiesce.storage.transaction.batch import _LOCK

@@ -7,9 +7,9 @@ import pytest
 
 from quiesce.storage.admission.submissions import Submission, submit
 from quiesce.storage.instances import plain_finishes, repairs
-from quiesce.storage.instances.claims import Claimer
+from quiesce.storage.instances.claiming.claims import Claimer
+from quiesce.storage.instances.claiming.flow_keys import ServedWorkflow
 from quiesce.storage.instances.cycles import Finish, end_cycle
-from quiesce.storage.instances.flow_keys import ServedWorkflow
 from quiesce.storage.instances.plain_finishes import PlainFinish
 from quiesce.storage.records.steps import Record
 from quiesce.storage.schema.instance import Fence, Fenced

@@ -13,8 +13,8 @@ from quiesce.storage.admission import submissions
 from quiesce.storage.backends.statements import Statement
 from quiesce.storage.cluster import nodes
 from quiesce.storage.instances import cycles, repairs, signals
-from quiesce.storage.instances.claims import Claimer
-from quiesce.storage.instances.flow_keys import ServedWorkflow
+from quiesce.storage.instances.claiming.claims import Claimer
+from quiesce.storage.instances.claiming.flow_keys import ServedWorkflow
 from quiesce.storage.records import steps
 from quiesce.storage.schema.instance import Fence
 from tests.support.model import Model

@@ -13,8 +13,8 @@ from quiesce.model.statuses import Kind, StepStatus
 from quiesce.storage.admission.submissions import Submission, submit
 from quiesce.storage.backends.statements import Statement
 from quiesce.storage.instances import repairs
-from quiesce.storage.instances.claims import Claimer
-from quiesce.storage.instances.flow_keys import ServedWorkflow
+from quiesce.storage.instances.claiming.claims import Claimer
+from quiesce.storage.instances.claiming.flow_keys import ServedWorkflow
 from quiesce.storage.records.steps import Record
 from quiesce.storage.schema import tables
 from quiesce.storage.schema.instance import Fence, Fenced

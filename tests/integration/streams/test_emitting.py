@@ -8,8 +8,8 @@ import threading
 import pytest
 
 from quiesce import Client, InvalidValue, LimitExceeded, Retry, UsageError, WorkflowFailed, workflow
-from quiesce.runtime.execution import stream_buffer
-from quiesce.runtime.execution.stream_flusher import StreamFlusher
+from quiesce.runtime.execution.output import stream_buffer
+from quiesce.runtime.execution.output.stream_flusher import StreamFlusher
 from quiesce.storage.records import streams
 from tests.apps.streaming import count_in_worker
 from tests.support import only_sqlite

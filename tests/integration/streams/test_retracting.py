@@ -8,7 +8,7 @@ import threading
 import pytest
 
 from quiesce import PermanentError, Retry, RetryAfter, UsageError, workflow
-from quiesce.runtime.execution import stream_buffer
+from quiesce.runtime.execution.output import stream_buffer
 from quiesce.testing import TestHost
 from tests.support.hosts import admin, make_host, reaches
 from tests.support.running import failure, forever

@@ -8,7 +8,7 @@ import textwrap
 import pytest
 
 from quiesce import WaitTimeout
-from quiesce.runtime.execution.cleanup import has_cleanup
+from quiesce.runtime.execution.running.cleanup import has_cleanup
 
 WITHOUT = [
     "await future",

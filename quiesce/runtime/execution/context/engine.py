@@ -26,9 +26,9 @@ from quiesce.runtime.execution.context.child_types import Child, Stage, StageRep
 from quiesce.runtime.execution.context.pending import Pending
 from quiesce.runtime.execution.cycle import Cycle
 from quiesce.runtime.execution.journal import Journal
+from quiesce.runtime.execution.output.variables import decode_variable
 from quiesce.runtime.execution.steps import emitting, performing
 from quiesce.runtime.execution.steps.invocation import not_plain_error
-from quiesce.runtime.execution.variables import decode_variable
 from quiesce.storage.instances import lifecycle
 from quiesce.storage.instances.cycles import Restart
 from quiesce.storage.records import steps as stored_steps

@@ -5,7 +5,7 @@ import threading
 from quiesce.model.errors import UsageError
 from quiesce.runtime.execution.attempt import Attempt, current_attempt
 from quiesce.runtime.execution.cycle import Cycle, current_cycle
-from quiesce.runtime.execution.stream_buffer import StreamBuffer
+from quiesce.runtime.execution.output.stream_buffer import StreamBuffer
 from quiesce.storage.records import streams
 from quiesce.storage.records.streams import PendingItems, Usage
 

@@ -16,6 +16,7 @@ from quiesce.model.statuses import Kind, StepStatus
 from quiesce.runtime.execution.attempt import Attempt, Step
 from quiesce.runtime.execution.branches import CycleEnded
 from quiesce.runtime.execution.cycle import WRITE_REFUSALS, Cycle
+from quiesce.runtime.execution.output.variables import mismatch_for_variable
 from quiesce.runtime.execution.steps import emitting
 from quiesce.runtime.execution.steps.admission import admit
 from quiesce.runtime.execution.steps.attempts import (
@@ -33,7 +34,6 @@ from quiesce.runtime.execution.steps.invocation import call_in_session, invoke
 from quiesce.runtime.execution.steps.process_call import ProcessCall
 from quiesce.runtime.execution.steps.throttling import Place, PlaceLost
 from quiesce.runtime.execution.steps.transactions import transact
-from quiesce.runtime.execution.variables import mismatch_for_variable
 from quiesce.storage.records import steps
 from quiesce.storage.records.bookmarks import Bookmark
 from quiesce.storage.records.steps import Record

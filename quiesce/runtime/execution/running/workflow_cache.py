@@ -6,8 +6,8 @@ from typing import Generic, NamedTuple, TypeVar
 
 from quiesce.model.errors import DatabaseUnavailable
 from quiesce.runtime.execution.cycle import Cycle
-from quiesce.runtime.execution.kept_workflow import KeptWorkflow
 from quiesce.runtime.execution.registry import ExecutionCycleRegistry
+from quiesce.runtime.execution.running.kept_workflow import KeptWorkflow
 from quiesce.storage.records import suspensions
 
 MAX_COUNT = 1_000

@@ -9,7 +9,7 @@ from typing import Protocol
 from quiesce.model.errors import DatabaseUnavailable
 from quiesce.runtime.execution.containment import contain_tasks
 from quiesce.runtime.execution.cycle import Cycle, current_cycle
-from quiesce.runtime.execution.runner import CycleRunner
+from quiesce.runtime.execution.running.runner import CycleRunner
 from quiesce.storage.instances.cycles import Finish
 from quiesce.storage.schema.instance import Fence, Fenced
 

@@ -17,7 +17,7 @@ from quiesce.runtime.execution.branches import CycleEnded
 
 _CTX_CALLS = "quiesce.runtime.execution.context.calls"
 _TASK_GROUPS = "asyncio.taskgroups"
-_HOLDING_NOTHING = ("quiesce.runtime.execution.runner", _TASK_GROUPS)
+_HOLDING_NOTHING = ("quiesce.runtime.execution.running.runner", _TASK_GROUPS)
 """The modules whose clean-up only ends tasks."""
 _MANAGERS_HOLDING_NOTHING = (
     "asyncio.taskgroups.TaskGroup",

@@ -19,7 +19,6 @@ from quiesce.model.errors import (
 from quiesce.model.failures import Failure, leaves, message_of, ungrouped
 from quiesce.model.names import printable
 from quiesce.model.policies import next_attempt
-from quiesce.runtime.execution import body_errors, workflow_cache
 from quiesce.runtime.execution.containment import contain_tasks, exit_if_forked, must_propagate, task_observer
 from quiesce.runtime.execution.context import compensation, mistakes
 from quiesce.runtime.execution.context.compensation_replay import CompensationReplay
@@ -28,10 +27,11 @@ from quiesce.runtime.execution.context.engine import Engine
 from quiesce.runtime.execution.cycle import Cycle, current_cycle
 from quiesce.runtime.execution.hooks import HookStack
 from quiesce.runtime.execution.journal import Journal
-from quiesce.runtime.execution.kept_workflow import KeptWorkflow, is_worth_keeping
+from quiesce.runtime.execution.running import body_errors, workflow_cache
+from quiesce.runtime.execution.running.kept_workflow import KeptWorkflow, is_worth_keeping
+from quiesce.runtime.execution.running.workflow_cache import WorkflowCache
 from quiesce.runtime.execution.state import Phase
 from quiesce.runtime.execution.steps import emitting
-from quiesce.runtime.execution.workflow_cache import WorkflowCache
 from quiesce.storage.admission import submissions
 from quiesce.storage.instances import cycles, fault_reports, plain_finishes
 from quiesce.storage.instances.cycles import Ending, Fault, Finish, RejectSignals, Release, Suspend, TryAgain

@@ -4,7 +4,7 @@ from quiesce.model.errors import InvalidValue, UsageError
 from quiesce.model.failures import Failure, leaves
 from quiesce.model.statuses import SignalCheck
 from quiesce.runtime.execution.cycle import Cycle, UnfitSignal
-from quiesce.runtime.execution.variables import mismatch_for_variable
+from quiesce.runtime.execution.output.variables import mismatch_for_variable
 from quiesce.storage.instances import lifecycle, mismatches
 from quiesce.storage.instances.cycles import RejectSignals
 from quiesce.storage.instances.mismatches import Mismatch, Rejection

@@ -13,10 +13,11 @@ from quiesce.storage.admission import fair_queuing, limit_keys, limits
 from quiesce.storage.admission.gate import Gate
 from quiesce.storage.admission.limit_keys import Limits
 from quiesce.storage.backends.statements import Query, Statement, among, param
-from quiesce.storage.instances import flow_keys, lifecycle
-from quiesce.storage.instances.flow_keys import ServedWorkflow
-from quiesce.storage.instances.queue_fronts import OCCUPIED, QueueFronts, QueueState
-from quiesce.storage.instances.rotation import Rotation
+from quiesce.storage.instances import lifecycle
+from quiesce.storage.instances.claiming import flow_keys
+from quiesce.storage.instances.claiming.flow_keys import ServedWorkflow
+from quiesce.storage.instances.claiming.queue_fronts import OCCUPIED, QueueFronts, QueueState
+from quiesce.storage.instances.claiming.rotation import Rotation
 from quiesce.storage.schema.instance import (
     FAIR_START,
     UNBOUND,

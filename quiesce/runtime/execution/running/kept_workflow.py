@@ -8,10 +8,10 @@ import asyncio
 import contextvars
 from typing import Any
 
-from quiesce.runtime.execution.cleanup import has_cleanup, waits_for_tasks
 from quiesce.runtime.execution.containment import contained_coroutine
 from quiesce.runtime.execution.cycle import Cycle
 from quiesce.runtime.execution.journal import estimate_memory
+from quiesce.runtime.execution.running.cleanup import has_cleanup, waits_for_tasks
 from quiesce.storage.instances.cycles import Suspend
 
 MIN_CALLS = 64

@@ -14,7 +14,7 @@ from quiesce.model.failures import Failure, leaves
 from quiesce.model.process.threads import call_soon
 from quiesce.model.settings import Settings
 from quiesce.model.statuses import SignalCheck
-from quiesce.runtime.execution.stream_buffer import StreamBuffer
+from quiesce.runtime.execution.output.stream_buffer import StreamBuffer
 from quiesce.storage.instances.mismatches import Mismatch
 from quiesce.storage.records import steps, streams
 from quiesce.storage.records.steps import PendingVariables

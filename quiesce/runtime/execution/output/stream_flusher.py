@@ -5,7 +5,7 @@ import contextlib
 import threading
 import time
 
-from quiesce.runtime.execution.variables import Variables
+from quiesce.runtime.execution.output.variables import Variables
 from quiesce.storage.records import streams
 from quiesce.storage.schema.instance import Fence
 from quiesce.storage.store import Store

@@ -1,0 +1,1 @@
+"""What a cycle writes lazily: checkpoints, progress and emitted items."""
