@@ -15,7 +15,7 @@ async def host(sqlite_url):
 
 async def header_heights(page):
     heights = []
-    for width in (1280, 1210, 1024, 768, 360):
+    for width in (1280, 1210, 1024, 768, 360, 320):
         await page.set_viewport_size({"width": width, "height": 740})
         heights.append((await page.locator(".top").bounding_box())["height"])
         assert await page.evaluate("document.documentElement.scrollWidth") <= width
@@ -33,7 +33,7 @@ async def test_the_badge_of_a_pause_does_not_move_the_page(page, host):
 
 async def test_the_widest_tables_fit_a_tablet(page, host):
     await host.schedule("nightly-report", "quick", Every("1d"))
-    await host.pause("upgrade")
+    await host.drain()  # Each row gains a long badge.
     await page.set_viewport_size({"width": 768, "height": 1024})
     for path in ("schedules", "workflows"):
         await page.goto(path)
