@@ -236,7 +236,7 @@ async def test_plain_work_pays_nothing_for_a_limited_workflow_beside_it(database
             with counting_rows(monkeypatch) as counts:
                 await results(await submit_all(host, plain, name))
             written.append(counts["written"])
-    assert min(written) == 2
+    assert min(written) == 1  # The submission with its claim. The finish takes the writer's fast path.
 
 
 @only_sqlite
