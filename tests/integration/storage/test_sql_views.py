@@ -73,6 +73,9 @@ async def test_each_view_holds_what_the_api_answers(host, database_url):
             found = rows(database_url, view, "instance_id = :id", order, id=id)
             assert found == as_rows(items, scope="default", instance_id=id)
     schedules = (await admin(host, "GET", "schedules"))["items"]
+    for schedule in schedules:
+        [last] = rows(database_url, "instances", "id = :id", id=schedule["lastInstanceId"])
+        assert (schedule.pop("lastStatus"), schedule.pop("lastError")) == (last["status"], last["error"])
     assert rows(database_url, "schedules") == as_rows(schedules, scope="default")
 
 
