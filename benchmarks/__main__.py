@@ -124,8 +124,8 @@ class Run:
             self._measure(setup, "PgQueuer", "jobs.with_pgqueuer")
 
     def snapshot(self, setup):
-        for callers in SNAPSHOT_LOADS if setup == "postgres" else ():
-            self._beside_release(setup, "snapshots.measure", callers)
+        for load in SNAPSHOT_LOADS if setup == "postgres" else ():
+            self._beside_release(setup, "snapshots.measure", load)
 
     def start(self, setup):
         self._beside_release(setup, "starting.programs")

@@ -8,8 +8,10 @@ import psycopg
 from benchmarks.workload import host_on, run_all, running_three
 
 _BACKENDS = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND backend_type LIKE 'client%'"
-LOADS = {2: 5_000, 100: 30_000}
-"""For each number of callers, how many workflows run under the snapshot. The last fifth of them are measured."""
+LOADS = {"unqueued": {}, "queued": {"max_cycles": 20}}
+"""With a free slot, a submission starts in its own commit, and leaves no dead entry in the queue's index."""
+_WORKFLOWS = 30_000
+"""How many run under the snapshot. The last fifth of them are measured."""
 
 
 def _seconds_by_backend(url):
@@ -21,25 +23,21 @@ def _seconds_by_backend(url):
     return seconds
 
 
-async def measure(url, callers):
-    count = LOADS[callers] // 5
+async def measure(url, load):
+    count = _WORKFLOWS // 5
 
     async def micros_each():
         before = _seconds_by_backend(url)
-        await run_all(run_one, count, callers)
+        await run_all(run_one, count)
         return sum(seconds - before.get(pid, 0) for pid, seconds in _seconds_by_backend(url).items()) / count * 1e6
 
-    async with host_on(url) as host:
+    async with host_on(url, **LOADS[load]) as host:
         run_one = running_three(host)
-        await run_all(run_one, 100, callers)
+        await run_all(run_one, 100)
         usual = await micros_each()
         with psycopg.connect(url) as holder:
             holder.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
             holder.execute("SELECT 1")
-            await run_all(run_one, 4 * count, callers)
+            await run_all(run_one, 4 * count)
             held = await micros_each()
-    return {
-        f"{callers}_callers_usual_us": usual,
-        f"{callers}_callers_held_us": held,
-        f"{callers}_callers_x": held / usual,
-    }
+    return {f"{load}_usual_us": usual, f"{load}_held_us": held, f"{load}_x": held / usual}
