@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.compatibility import surface
+from tests.compatibility import since_1_1, surface
 from tests.compatibility.app import WORKFLOWS, World, family, limited, saga, ship
 from tests.support.hosts import admin, make_host, reaches
 from tests.support.postgres import PostgresServer
@@ -46,7 +46,9 @@ async def fill(url, dump):
         await start("interrupted", "gate", "Executing")
         await eventually(lambda: has(Idle=1, Unreachable=1, Suspended=6, Pending=3))
         await admin(host, "POST", "workflows/ship/pause")
-    async with host.lifespan(deps=World(is_open=False)):
+    newer = since_1_1.host_on(url, lease="2s")
+    async with host.lifespan(deps=World(is_open=False)), newer.lifespan(deps=World(is_open=False)):
+        await since_1_1.fill(newer)
         compensating = await host.submit(saga, id="compensating")
         await eventually(lambda: any(cycle.step == "refund" for cycle in host._node().registry.cycles()))
         await host.pause("a stored pause", persist=True)
@@ -56,7 +58,7 @@ async def fill(url, dump):
         text = dump()
     for private in (str(ROOT), sys.prefix, sys.base_prefix):
         text = text.replace(private, ".")
-    return text.replace(f"'{socket.gethostname()}'", "'node'")
+    return re.sub(rf"""(['"]){re.escape(socket.gethostname())}\1""", r"\1node\1", text)
 
 
 def dump_sqlite(path):
@@ -69,10 +71,15 @@ def dump_postgres(url):
     return re.sub(r"^(--.*|\\.*|SET .*|)\n", "", text, flags=re.MULTILINE)
 
 
+def write_surface(path, described):
+    lines = (f"{json.dumps(name)}: {json.dumps(parameters)}" for name, parameters in described.items())
+    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+
+
 async def record(folder):
     folder.mkdir(exist_ok=True)
-    lines = (f"{json.dumps(name)}: {json.dumps(parameters)}" for name, parameters in surface.describe().items())
-    (folder / "surface.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    write_surface(folder / "surface.json", surface.describe())
+    write_surface(folder / "integrations.json", surface.describe_integrations())
     with tempfile.TemporaryDirectory() as scratch:
         path = f"{scratch}/quiesce.db"
         (folder / "sqlite.sql").write_text(await fill(f"sqlite:///{path}", lambda: dump_sqlite(path)))

@@ -2,18 +2,25 @@
 
 import dataclasses
 import enum
+import importlib
 import inspect
+import json
+import pkgutil
 import re
+import subprocess
+import sys
 
 import click
 from pydantic import BaseModel
 
 import quiesce
+import quiesce.integrations
 import quiesce.testing
 from quiesce.admin.routes import ENDPOINTS
 from quiesce.cli import main
 from quiesce.model.settings import Settings
 from quiesce.model.statuses import Audit, Event
+from tests.support.processes import ROOT
 
 _BY_POSITION = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 _PROTOCOLS = ("__init__", "__call__", "__aenter__", "__enter__")
@@ -24,9 +31,7 @@ def describe():
     found = {f"setting {name}": [] for name in Settings.model_fields}
     found |= {f"@workflow option {name}": [] for name in quiesce.runtime.declaration.definition.Options.__annotations__}
     found |= {f"event {event}": [] for event in (*Event, *Audit)}
-    for module in (quiesce, quiesce.testing):
-        for name in module.__all__:
-            found |= _python(f"{module.__name__}.{name}", getattr(module, name))
+    found |= _modules(quiesce, quiesce.testing)
     for endpoint in ENDPOINTS:
         route = f"route {endpoint.method} {endpoint.path} {endpoint.status} {endpoint.permission}"
         fields = endpoint.fields.model_fields if endpoint.fields else {}
@@ -37,6 +42,29 @@ def describe():
         for model, shape in {endpoint.response.__name__: schema, **schema.get("$defs", {})}.items():
             found |= {f"json {model}.{name}": [] for name in shape.get("properties", shape.get("enum", ()))}
     return dict(sorted((found | _commands("quiesce", main)).items()))
+
+
+def describe_integrations():
+    """The same for the integrations. They are imported in another process, since Django's settings are global."""
+    return json.loads(subprocess.check_output([sys.executable, "-m", __name__], cwd=ROOT))
+
+
+def _integrations():
+    from django.conf import settings
+
+    settings.configure(INSTALLED_APPS=["django_tasks"])
+    names = (it.name for it in pkgutil.iter_modules(quiesce.integrations.__path__, "quiesce.integrations."))
+    found = _modules(*map(importlib.import_module, names))
+    # The other members of their classes are called by the library, and change when it does.
+    return {name: found[name] for name in sorted(found) if name.removesuffix(".__init__").count(".") == 3}
+
+
+def _modules(*modules):
+    found = {}
+    for module in modules:
+        for name in module.__all__:
+            found |= _python(f"{module.__name__}.{name}", getattr(module, name))
+    return found
 
 
 def _python(name, thing):
@@ -99,3 +127,7 @@ def breaks(released, present):
         required = {it[0] for it in new.values() if it[2]} - {it[0] for it in old.values() if it[2]}
         found += [f"{name} now requires {parameter}" for parameter in required]
     return sorted(found)
+
+
+if __name__ == "__main__":
+    print(json.dumps(_integrations()))

@@ -6,8 +6,8 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from quiesce import Status
-from tests.compatibility import surface
+from quiesce import Signal, Status
+from tests.compatibility import since_1_1, surface
 from tests.compatibility.app import PARCEL, WORKFLOWS, World, ship
 from tests.support.hosts import admin, advance, make_host, reaches
 from tests.support.waiting import eventually
@@ -55,6 +55,11 @@ def restore(release, url):
             database.execute((release / "postgres.sql").read_text())
 
 
+async def all_have_ended(host):
+    advance("1h", host)
+    return not (await admin(host, "GET", "instances?status=Pending,Executing,Suspended,Interrupted"))["items"]
+
+
 @each_release
 async def test_the_data_of_a_release_opens_whole_and_its_unfinished_work_ends(release, database_url):
     restore(release, database_url)
@@ -62,10 +67,6 @@ async def test_the_data_of_a_release_opens_whole_and_its_unfinished_work_ends(re
 
     async def counts():
         return (await admin(host, "GET", "summary"))["counts"]
-
-    async def all_have_ended():
-        advance("1h", host)
-        return not (await admin(host, "GET", "instances?status=Pending,Executing,Suspended,Interrupted"))["items"]
 
     async with host.lifespan(deps=world):
         assert (await host.status()).state.pause_reason_text == "a stored pause"
@@ -81,7 +82,7 @@ async def test_the_data_of_a_release_opens_whole_and_its_unfinished_work_ends(re
         await host.handle("faulted").retry()
         assert (await reaches(host.handle("compensating"), "Faulted")).error.message == "out of stock"
         advance("1d", host)
-        await eventually(all_have_ended)
+        await eventually(lambda: all_have_ended(host))
 
         for id in ("faulted", "sleeping", "retrying", "waiting", "paused", "interrupted", "pending"):
             assert await host.handle(id, ship).result() == PARCEL
@@ -90,3 +91,35 @@ async def test_the_data_of_a_release_opens_whole_and_its_unfinished_work_ends(re
         assert await host.handle(schedule["lastInstanceId"]).get("watermark") > 1
         # Only "pending" and the family's last child had not packed before the dump.
         assert (len(world.ran), "pending" in world.ran) == (2, True)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+async def test_what_release_1_1_added_opens_whole_and_its_unfinished_work_ends(release, database_url):
+    restore(release, database_url)
+    world, host = World(is_open=True), since_1_1.host_on(database_url, retention="forever", lease="1000d")
+
+    async def ids(**filters):
+        return [info.id async for info in host.instances(**filters)]
+
+    async with host.lifespan(deps=world):
+        assert await ids(labels={"customer": "42"}) == await ids(key="ada") == ["chat"]
+        [stored] = await host.schedules()
+        assert (stored.name, stored.workflow, stored.stored) == ("stored", "nap", True)
+        await host.unschedule("stored")
+        assert (await host.handle("fork").describe()).forked_from == "original"
+        assert (await host.handle("job").describe()).children == {Status.PAUSED: 2}
+        await host.handle("job").resume()
+        # While the clock keeps stepping, no node is declared dead.
+        await reaches(host.handle("chat"), "Finished")
+        advance("1d", host)
+        await eventually(lambda: all_have_ended(host))
+
+        chat = await host.submit("chat", "42", id="alias", key="ada", signal=Signal("message", "bye"))
+        assert (chat.id, await chat.result()) == ("chat", ["hi", "bye", "acme"])
+        assert await chat.ask("message", "hi", idempotency_key="once") == "HI"
+        assert [item.value async for item in chat.stream("tokens")] == ["hello", "there"]
+        results = {"original": 1, "fork": 2, "debounced-3": 0, "job": 1, "throttled": None, "held": 3}
+        results |= {"export-a": "a", "export-b": "b"}
+        assert {id: await host.handle(id).result() for id in results} == results
+        assert len(await ids(workflow="alert", status="Finished")) == 1
+        assert not {"original", "fork"} & set(world.ran)
