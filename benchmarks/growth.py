@@ -126,16 +126,6 @@ async def _costs(host):
         }
 
 
-async def _slowest_page(host, id):
-    pages = ["", "instances", "instances?status=Suspended", "instances?everInterrupted=true", f"instances/{id}"]
-    async with http(host) as client:
-
-        async def load(page):
-            (await client.get(f"/admin/{page}")).raise_for_status()
-
-        return max([await median_ms(lambda _, page=page: load(page), 1) for page in [*pages, "schedules", "audit"]])
-
-
 async def big_tables(url, count):
     """The costs before and after `count` finished instances and a tenth as many suspended ones; then their deletion."""
     options = {"admin_secret": SECRET, "lease": "1h"}
@@ -148,7 +138,6 @@ async def big_tables(url, count):
         await clone(host, "finished", count)
         await clone(host, "suspended", count // 10)
         figures |= {f"{name}_full_ms": cost for name, cost in (await _costs(host)).items()}
-        figures["slowest_page_ms"] = await _slowest_page(host, "finished")
         figures["usual_throughput"] = await throughput(running_three(host), 4)
     return figures | await _retention(url, options)
 
