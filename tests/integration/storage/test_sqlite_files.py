@@ -218,7 +218,10 @@ def replace(file, backup):
 
 
 def overwrite(file, backup):
-    shutil.copy(backup, file)
+    # A connection that opens while the database is empty removes the WAL, and the fault would then name that file.
+    with open(file, "r+b") as opened, open(backup, "rb") as source:
+        shutil.copyfileobj(source, opened)
+        opened.truncate()
 
 
 def truncate(file, backup):
