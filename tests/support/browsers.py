@@ -43,6 +43,24 @@ async def launched(name):
         yield browser
 
 
+async def new_page(context):
+    """A page whose `goto` first lets the last page finish loading.
+
+    Firefox would take the end of that load for the end of the new one, and report the new one as interrupted.
+    """
+    page = await context.new_page()
+    goto = page.goto
+
+    async def goto_once_loaded(url):
+        await page.wait_for_load_state()
+        # Firefox notes the end just after the load event, and so before it answers this.
+        await page.locator("html").count()
+        return await goto(url)
+
+    page.goto = goto_once_loaded
+    return page
+
+
 class _Server(uvicorn.Server):
     def capture_signals(self):
         return contextlib.nullcontext()

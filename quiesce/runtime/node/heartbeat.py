@@ -70,13 +70,20 @@ class Heartbeat:
             self._thread.join(timeout)
 
     def _run(self, describe: Callable[[nodes.NodeRow], None]) -> None:
+        try:
+            self._renew_until_stopped(describe)
+        finally:
+            # A thread that dies inside a renewal must not keep SQLite's write lock from the drain that follows.
+            self._disconnect()
+
+    def _renew_until_stopped(self, describe: Callable[[nodes.NodeRow], None]) -> None:
         failures = 0
         while True:
             backoff = _RETRY_DELAY * (failures - 1)
             self._due.wait(min(self.interval, backoff) if failures else self.interval)
             self._due.clear()
             if self._stopped:
-                break
+                return
             try:
                 describe(self.row)
                 self._renew()
@@ -84,7 +91,6 @@ class Heartbeat:
             except Exception as error:
                 failures += 1
                 self._failed(error, failures)
-        self._disconnect()
 
     def _renew(self) -> None:
         # The row of a node that can do no work would keep its instances from the others.

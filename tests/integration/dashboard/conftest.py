@@ -7,7 +7,7 @@ import httpx2
 import pytest
 
 from tests.support import templates
-from tests.support.browsers import PROGRAMS, launched, served
+from tests.support.browsers import PROGRAMS, launched, new_page, served
 from tests.support.dashboard import Visitor
 from tests.support.waiting import PATIENCE
 
@@ -55,7 +55,7 @@ def dashboard_at(browser):
         async with await browser.new_context(base_url=base) as context:
             context.set_default_timeout(PATIENCE * 1000)
             await context.add_cookies(cookies)
-            page = await context.new_page()
+            page = await new_page(context)
             page.on("pageerror", lambda error: complaints.append(error))
             page.on("console", lambda said: "Content Security Policy" in said.text and complaints.append(said.text))
             page.on("request", lambda request: request.url.startswith(base) or complaints.append(request.url))
