@@ -15,6 +15,7 @@ import pytest
 from sqlalchemy import text
 
 from quiesce import Client, Context, DatabaseUnavailable, workflow
+from quiesce.storage.backends.sqlite import file_sizes
 from quiesce.storage.backends.statements import Statement
 from tests.apps.backups import quick
 from tests.support import only_sqlite
@@ -38,6 +39,7 @@ def without_ofd_locks(monkeypatch):
     """Here and in the nodes that the test starts."""
     monkeypatch.delattr(fcntl, "F_OFD_SETLK")
     monkeypatch.setenv("WITHOUT_OFD_LOCKS", "1")
+    monkeypatch.setattr(file_sizes, "_statx", None)  # A system that lacks one is likely to lack the other.
 
 
 @pytest.fixture(params=["ofd", "no-ofd"])
@@ -391,6 +393,16 @@ def test_syncs_are_full_ones(database_url):
     pragmas = [Statement(text(f"PRAGMA {name}")) for name in ("fullfsync", "checkpoint_fullfsync")]
     with open_store(database_url) as store:
         assert store.enqueue(lambda batch: [batch.value(pragma) for pragma in pragmas]).result(PATIENCE) == [1, 1]
+
+
+async def test_the_check_after_a_commit_does_not_read_the_times_of_the_wal(database_url, path, monkeypatch):
+    stat, read = os.stat, set()
+    async with Client(database_url) as client:
+        await client.submit("quick")
+        monkeypatch.setattr(os, "stat", lambda path, **options: read.add(path) or stat(path, **options))
+        await client.submit("quick")
+        assert str(path) in read
+        assert f"{path}-wal" not in read
 
 
 async def test_a_host_that_starts_again_has_no_fault(database_url, path):

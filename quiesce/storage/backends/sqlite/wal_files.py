@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from quiesce.storage.backends.sqlite import file_descriptors, file_locks, wal_index
+from quiesce.storage.backends.sqlite.file_sizes import SizeReader
 from quiesce.storage.backends.sqlite.wal_index import WalIndex
 
 _SAMPLE_SIZE = 256 * 1024
@@ -58,6 +59,7 @@ class WalFiles:
         self._database = database
         self._wal = wal
         self._index = index
+        self._read_wal_size = SizeReader(wal.path, wal.identity).read
         self.read_index = wal_index.IndexReader(index.descriptor).read
         self.write_lock = file_locks.WriteLock(wal.descriptor, index.descriptor)
         self.has_ofd_locks = self.write_lock.has_ofd_locks
@@ -83,11 +85,11 @@ class WalFiles:
         """Raises FileChanged unless a process that opened the paths now would find every commit so far."""
         index = self.read_index()
         database = _same_file(self._database, "database file", _RESTORE_ADVICE)
-        wal = _same_file(self._wal, "database's -wal file", _RESTART_ADVICE)
+        wal_size = self._read_wal_size() or _same_file(self._wal, "database's -wal file", _RESTART_ADVICE).st_size
         _same_file(self._index, "database's -shm file", _RESTART_ADVICE)
         if index is not None:
             self._check_database_content(index, database)
-            self._check_wal_content(index, wal.st_size)
+            self._check_wal_content(index, wal_size)
             self._check_index_content(index)
         return index
 
