@@ -31,4 +31,6 @@ def index(name: str, *columns: Any, where: str | None = None) -> Index:
 class Base(SQLModel, registry=registry()):
     """Has its own registry, which keeps these tables out of the user's metadata."""
 
+    # No row is ever made from these classes, so building their validators would only slow the start.
+    model_config = {"defer_build": True}
     __table__: ClassVar[Table]
