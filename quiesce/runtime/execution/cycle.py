@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import functools
 import threading
 import time
 from collections.abc import Awaitable, Callable, Collection
@@ -12,11 +11,10 @@ from quiesce.model.durations import Micros
 from quiesce.model.errors import DatabaseUnavailable, InvalidValue
 from quiesce.model.failures import Failure
 from quiesce.model.policies import is_crash_suspect
-from quiesce.model.process.threads import call_soon, set_result_if_pending
+from quiesce.model.process.threads import call_soon
 from quiesce.model.statuses import Interruption
-from quiesce.runtime.execution.attempt import Attempt, Step, current_attempt, note_running
+from quiesce.runtime.execution.attempt import Attempt, Step, current_attempt
 from quiesce.runtime.execution.branches import Branches, CycleEnded, Parked
-from quiesce.runtime.execution.containment import exit_if_forked
 from quiesce.runtime.execution.flag import Flag
 from quiesce.runtime.execution.journal import Journal
 from quiesce.runtime.execution.output.variables import Variables
@@ -279,18 +277,18 @@ class Cycle:
         call_soon(self.services.loop, self._wake_branches, nudges)
 
     def _wake_branches(self, nudges: int | None) -> None:
-        if nudges is not None and len(self.branches.parked) > FEW_WAITS:
-            self._check_together()
+        if nudges is None:
+            self.branches.wake()
         else:
-            self.branches.wake(nudges)
+            self.check_waits(nudges)
         self.changed.set()
 
-    def check_waits(self) -> None:
-        """Have every wait checked again."""
+    def check_waits(self, nudges: int | None = None) -> None:
+        """Have every wait checked again, or those that were last checked before the count was `nudges`."""
         if len(self.branches.parked) > FEW_WAITS:
             self._check_together()
         else:
-            self.branches.wake()
+            self.branches.wake(nudges)
 
     def _check_together(self) -> None:
         # A suspension that is being written misses nothing: the database calls it off, and all waits are then checked.
@@ -397,38 +395,3 @@ class Cycle:
         """Have the instance held, since its record `name` does not fit this code. The workflow sees no error."""
         self.mismatch = self.mismatch or Mismatch(name, Failure.of(error))
         await self.stop_here()
-
-    async def in_thread(self, function: Callable[[*Args], T], *args: *Args) -> T:
-        """Run `function` on a thread. Cancelling this leaves the thread running."""
-        # Not `shield`, which from Python 3.14 would log how the thread then ends, nor the much slower `wait`.
-        ended = self.services.loop.create_future()
-        running = self.start_thread(function, *args, ended=ended)
-        await ended
-        return running.result()
-
-    def start_thread(
-        self, function: Callable[..., T], *args: Any, ended: asyncio.Future[None] | None = None
-    ) -> asyncio.Future[T]:
-        """`ended` is resolved when the function has ended. Cancelling it leaves the returned future alone."""
-        running = self.services.threads.run(self._run_unless_closed, function, args)
-        note_running(running)
-        self.services.running_threads.add(running, functools.partial(self._has_abandoned, current_attempt.get()))
-        # The runner gives an abandoned thread time to see `ctx.stopping` and make its last checkpoint.
-        self.threads |= {running}
-        running.add_done_callback(functools.partial(self._thread_done, ended))
-        return running
-
-    def _run_unless_closed(self, function: Callable[..., T], args: tuple[Any, ...]) -> T:
-        self.check_open()  # A cancel may have returned to its caller while the thread was starting.
-        with exit_if_forked():
-            return function(*args)
-
-    def _has_abandoned(self, attempt: Attempt | None) -> bool:
-        return self.state.is_closed or (attempt is not None and attempt.abandoned)
-
-    def _thread_done(self, ended: asyncio.Future[None] | None, running: asyncio.Future[Any]) -> None:
-        self.services.running_threads.remove(running)
-        self.threads -= {running}
-        running.exception()  # Marks it as retrieved, since its waiter may be gone.
-        if ended is not None:
-            set_result_if_pending(ended, None)

@@ -13,7 +13,7 @@ from quiesce.model.failures import message_of, ungrouped
 from quiesce.runtime.execution.attempt import Attempt, Step, note_begin, note_running
 from quiesce.runtime.execution.containment import contain_tasks, exit_if_forked
 from quiesce.runtime.execution.cycle import Cycle
-from quiesce.runtime.execution.steps import generators
+from quiesce.runtime.execution.steps import generators, step_threads
 from quiesce.runtime.execution.steps.hooked_calls import HooksOnThread, await_in_hooks
 
 _NO_LOOP = re.compile("There is no current event loop in thread|no running event loop")
@@ -45,7 +45,7 @@ async def _invoke_in_thread(cycle: Cycle, step: Step, attempt: Attempt, call: Ca
         timed = _TimedCall(cycle, step, attempt, step.timeout)
         value = await timed.in_thread(call)
         return await timed.in_task(lambda: value) if generators.needs_event_loop(step, value) else value
-    value = await cycle.in_thread(call)
+    value = await step_threads.run(cycle, call)
     if generators.is_finished(value):
         return value
     if attempt.on_begin is not None and generators.needs_event_loop(step, value):
@@ -116,7 +116,7 @@ class _TimedCall:
             finally:
                 self._ended_in_time = self._time_left() >= 0
 
-        running = self._cycle.start_thread(call)
+        running = step_threads.start(self._cycle, call)
         while not running.done() and self._time_left() > 0:
             await asyncio.wait([running], timeout=self._time_left())
         if not self._ended_in_time:

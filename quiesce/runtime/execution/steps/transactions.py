@@ -15,7 +15,7 @@ from quiesce.model.process.threads import call_soon
 from quiesce.runtime.execution.attempt import Attempt, Step
 from quiesce.runtime.execution.branches import CycleEnded
 from quiesce.runtime.execution.cycle import Cycle
-from quiesce.runtime.execution.steps import emitting
+from quiesce.runtime.execution.steps import emitting, step_threads
 from quiesce.runtime.execution.steps.admission import admit
 from quiesce.runtime.execution.steps.attempts import (
     AttemptFailed,
@@ -98,7 +98,7 @@ async def _transact_once(
         run = functools.partial(transaction.run, run_in_session)
         if step.hooks is not None:
             run = functools.partial(transact_in_hooks, step.hooks(), run)
-        committing = cycle.start_thread(run)
+        committing = step_threads.start(cycle, run)
         either: list[asyncio.Future[Any]] = [committing, timed_out]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if committing.done():
