@@ -11,7 +11,7 @@ from weakref import WeakValueDictionary
 
 from quiesce.model.errors import DatabaseUnavailable, StartupError
 from quiesce.model.process.liveness import Liveness
-from quiesce.model.process.threads import Threads
+from quiesce.model.process.threads import Threads, resolve_all
 from quiesce.storage.backends.charset import UnstorableText
 from quiesce.storage.backends.connections import ReadConnections
 from quiesce.storage.backends.database import Contention, Database, Hint
@@ -116,7 +116,7 @@ class Store:
             self._put(write)
             return answer
         if loop not in self._large_writes:
-            self._large_writes[loop] = LargeWrites(self._put, functools.partial(self._large_writes.pop, loop))
+            self._large_writes[loop] = LargeWrites(self._put_or_answer, functools.partial(self._large_writes.pop, loop))
         self._large_writes[loop].add(write, incoming_size)
         return answer
 
@@ -137,10 +137,7 @@ class Store:
         write = Write(plain_finishes.store, (finish,), answer, (finish.fence.key,), wait_out_outage=True)
         if len(finish.result) <= fast_path.LARGEST_VALUE:
             write.finish = finish
-        try:
-            self._put(write)
-        except DatabaseUnavailable as error:
-            answer.set_exception(error)
+        self._put_or_answer(write)
         return answer
 
     def enqueue(
@@ -148,15 +145,18 @@ class Store:
     ) -> concurrent.futures.Future[T]:
         """Queue a write from any thread. It waits out an outage, and reports every error through the future."""
         answer: concurrent.futures.Future[T] = concurrent.futures.Future()
-        try:
-            self._put(Write(operation, args, answer, locks, exclusive, wait_out_outage=True))
-        except DatabaseUnavailable as error:
-            answer.set_exception(error)
+        self._put_or_answer(Write(operation, args, answer, locks, exclusive, wait_out_outage=True))
         return answer
 
     def _put(self, write: Write) -> None:
         if not self._queue.put(write):
             raise DatabaseUnavailable(f"the connection to {self.database.label} has been closed")
+
+    def _put_or_answer(self, write: Write) -> None:
+        try:
+            self._put(write)
+        except DatabaseUnavailable as error:
+            resolve_all([(write.answer, error)])
 
     def request_claim(self) -> None:
         """Have the writer run a batch, even an empty one, so that the claimant can claim in it."""

@@ -51,11 +51,11 @@ async def new_page(context):
     page = await context.new_page()
     goto = page.goto
 
-    async def goto_once_loaded(url):
+    async def goto_once_loaded(url, **options):
         await page.wait_for_load_state()
         # Firefox notes the end just after the load event, and so before it answers this.
         await page.locator("html").count()
-        return await goto(url)
+        return await goto(url, **options)
 
     page.goto = goto_once_loaded
     return page

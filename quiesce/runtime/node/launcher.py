@@ -17,10 +17,9 @@ from quiesce.runtime.execution.running.workflow_cache import WorkflowCache
 from quiesce.runtime.execution.services import NodeServices
 from quiesce.storage.schema.instance import Fence, id_of
 from quiesce.storage.store import waits_out_outages
+from quiesce.storage.writer.large_writes import SIZE_AT_ONCE
 
 logger = logging.getLogger("quiesce")
-
-_MAX_INPUTS_AT_ONCE = 4 << 20
 
 
 class Launcher:
@@ -83,7 +82,7 @@ class Launcher:
 
     def _launch_few(self) -> None:
         cache, needs_tasks, size = self.cache, self.is_cancelled, 0
-        while self._waiting and size < _MAX_INPUTS_AT_ONCE:
+        while self._waiting and size < SIZE_AT_ONCE:
             cycle = self._waiting.popleft()
             size += len(cycle.input)
             if cycle.fence.key in cache:

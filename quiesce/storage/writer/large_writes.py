@@ -10,11 +10,12 @@ from collections import deque
 from collections.abc import Callable
 
 from quiesce.model.errors import DatabaseUnavailable
-from quiesce.model.process.threads import Answer, resolve_all
+from quiesce.model.process.threads import Answer
 from quiesce.storage.writer.write_queue import Write
 
 LARGE = 64 << 10
-_MAX_UNANSWERED = 4 << 20
+SIZE_AT_ONCE = 4 << 20
+"""How much of a burst of large values is passed on before the writer has answered."""
 
 
 class LargeWrites:
@@ -37,22 +38,16 @@ class LargeWrites:
         with self._lock:
             while self._waiting:
                 write, _ = self._waiting.popleft()
-                self._give(write)
+                self._put(write)
 
     def _pass_on(self) -> None:
         with self._lock:
-            while self._waiting and self._unanswered < _MAX_UNANSWERED:
+            while self._waiting and self._unanswered < SIZE_AT_ONCE:
                 write, size = self._waiting.popleft()
                 if size >= LARGE:
                     self._unanswered += size
                     write.answer.add_done_callback(functools.partial(self._answered, size))
-                self._give(write)
-
-    def _give(self, write: Write) -> None:
-        try:
-            self._put(write)
-        except DatabaseUnavailable as error:
-            resolve_all([(write.answer, error)])
+                self._put(write)
 
     def _answered(self, size: int, answer: Answer) -> None:
         self._unanswered -= size

@@ -21,8 +21,8 @@ VALUES = [f"{n:02}".ljust(LARGE) for n in range(30)]
 
 @pytest.fixture
 def url(tmp_path, monkeypatch):
-    monkeypatch.setattr(large_writes, "_MAX_UNANSWERED", 2 * LARGE)
-    monkeypatch.setattr(launcher, "_MAX_INPUTS_AT_ONCE", 2 * LARGE)
+    monkeypatch.setattr(large_writes, "SIZE_AT_ONCE", 2 * LARGE)
+    monkeypatch.setattr(launcher, "SIZE_AT_ONCE", 2 * LARGE)
     return f"sqlite:///{tmp_path}/quiesce.db"
 
 
