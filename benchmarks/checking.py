@@ -29,7 +29,7 @@ async def measure(url):
     for id, copies in (("few", 10_000), ("many", 90_000)):
         async with host_on(url, lease="1h") as host:
             await reaches(await host.submit(ordered, {"sku": "A-7", "count": 2}, id=id), "Suspended")
-            await clone(host, id, copies - 1)
+            await clone(url, host, id, copies - 1)
         checked, seconds, megabytes = _check(url)
         figures |= {f"per_second_of_{checked}": checked / seconds, f"peak_mb_of_{checked}": megabytes}
     return figures

@@ -7,7 +7,7 @@ from tests.support.sql import engine_for
 _DAY = 86_400_000_000
 
 
-def copy_instance(url, id, count, tables, **expressions):
+def copy_instance(url, id, count, tables, scope="default", **expressions):
     """Copy the instance and its rows in `tables`, spread over the past day.
 
     `expressions` are SQL for further columns, in which `n` is the number of the copy.
@@ -23,7 +23,7 @@ def copy_instance(url, id, count, tables, **expressions):
             values = ", ".join(changes.get(name, name) for name in names)
             source = f"SELECT {values} FROM numbers CROSS JOIN {table} WHERE {key} = :key"
             statement = f"INSERT INTO {table} ({', '.join(names)}) {numbers} {source}"
-            connection.execute(sa.text(statement), {"key": f"default/{id}"})
+            connection.execute(sa.text(statement), {"key": f"{scope}/{id}"})
             connection.commit()
         # Autovacuum and checkpoints would have kept up with tables that grew at their natural pace.
         is_sqlite = engine.name == "sqlite"

@@ -6,8 +6,8 @@ import statistics
 import time
 
 import psutil
-from sqlalchemy import text
 
+from benchmarks.copies import copy_instance
 from benchmarks.workload import (
     fan_out,
     host_on,
@@ -19,12 +19,8 @@ from benchmarks.workload import (
     throughput,
     waiting,
 )
-from quiesce.model.durations import micros
-from quiesce.storage.schema import tables
 from tests.support.hosts import ADMIN, SECRET, admin, http, reaches
 from tests.support.waiting import eventually
-
-_DAY = micros(86_400)
 
 
 def _megabytes():
@@ -63,7 +59,7 @@ async def full_key(url):
             return (await parked.describe()).held_by
 
         await eventually(is_parked)
-        await clone(blocked, parked.id, 100_000)
+        await clone(url, blocked, parked.id, 100_000)
         rates = [await throughput(running_three(host), 1) for host in (free, blocked) * 5]
     return {"free_throughput": statistics.median(rates[::2]), "blocked_throughput": statistics.median(rates[1::2])}
 
@@ -82,33 +78,10 @@ async def memory(url, count):
     return {"first_tenth_mb": readings[0], "last_tenth_mb": readings[-1]}
 
 
-async def clone(host, id, count):
+async def clone(url, host, id, count):
     """Copy one instance with its steps and log, spread over the past day. Running them would take ten times longer."""
-    store = host._node().store
-    numbers = f"WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"
-    suffix = f"'-' || CAST({10**7} + n AS TEXT)"
-    age = f"CAST({count} - n AS BIGINT) * {_DAY // count}"
-    changes = {name: f"{name} || {suffix}" for name in ("key", "id", "instance")}
-    changes |= {name: f"{name} - {age}" for name in ("created_at", "finished_at")}
-
-    def copy():
-        engine = store.database.engine()
-        with engine.connect() as connection:
-            for table, key in ((tables.instances, "key"), (tables.steps, "instance"), (tables.log, "instance")):
-                names = table.columns.keys()
-                values = ", ".join(changes.get(name, name) for name in names)
-                source = f"SELECT {values} FROM numbers CROSS JOIN {table.name} WHERE {key} = :key"
-                statement = f"INSERT INTO {table.name} ({', '.join(names)}) {numbers} {source}"
-                connection.execute(text(statement), {"key": store.key(id)})
-                connection.commit()
-            if store.database.dialect == "postgresql":
-                # Autovacuum and checkpoints would have kept up with a table that grew at its natural pace.
-                for chore in ("VACUUM ANALYZE quiesce_instances", "CHECKPOINT"):
-                    connection.execution_options(isolation_level="AUTOCOMMIT").execute(text(chore))
-                    connection.commit()
-        engine.dispose()
-
-    await asyncio.to_thread(copy)
+    tables = ["quiesce_steps", "quiesce_log"]
+    await asyncio.to_thread(copy_instance, url, id, count, tables, scope=host._node().store.scope)
 
     async def is_back():
         return host._node().outage() is None
@@ -135,8 +108,8 @@ async def big_tables(url, count):
         finished, suspended = await host.submit(three, 0, id="finished"), await host.submit(waiting, id="suspended")
         await finished.result()
         await reaches(suspended, "Suspended")
-        await clone(host, "finished", count)
-        await clone(host, "suspended", count // 10)
+        await clone(url, host, "finished", count)
+        await clone(url, host, "suspended", count // 10)
         figures |= {f"{name}_full_ms": cost for name, cost in (await _costs(host)).items()}
         figures["usual_throughput"] = await throughput(running_three(host), 4)
     return figures | await _retention(url, options)
