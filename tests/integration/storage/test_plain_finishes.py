@@ -120,6 +120,24 @@ async def test_steps_beside_a_submission_load_no_instance_and_are_fenced(store, 
     assert column(database_url, "SELECT count(*) FROM quiesce_steps") == [2 if is_owned else 1]
 
 
+@only_sqlite
+@pytest.mark.parametrize("table", ["steps", "log"])
+async def test_the_rows_that_a_users_trigger_writes_do_not_count_as_stored(store, database_url, table):
+    owned, cancelled = claimed(store, "owned", "cancelled")
+    await store.write(repairs.cancel, cancelled.key, repairs.Request("test", force=True))
+    copy = f"CREATE TRIGGER copy AFTER INSERT ON quiesce_{table} BEGIN INSERT INTO copies VALUES (NEW.instance); END"
+    execute(database_url, "CREATE TABLE copies (instance text)", copy)
+
+    def step(store, fence):
+        return store.record_success(asyncio.get_running_loop(), fence, Record("a", "step", "Succeeded"), None)
+
+    with one_batch(store):
+        writes = [(step if table == "steps" else finish)(store, fence) for fence in (owned, cancelled)]
+    answers = await asyncio.gather(*writes, return_exceptions=True)
+    assert column(database_url, "SELECT status FROM quiesce_instances WHERE id = 'cancelled'") == ["Cancelled"]
+    assert [isinstance(answer, Fenced) for answer in answers] == [False, True]
+
+
 async def test_a_finish_whose_answer_was_lost_is_reported_and_not_stored_again(store, database_url):
     [fence] = claimed(store, "one")
     await finish(store, fence)

@@ -3,7 +3,7 @@
 import bisect
 import functools
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from pydantic_core import from_json
@@ -44,18 +44,24 @@ class SqliteStatements(Statements):
             self._in_chunks(functools.partial(_update_sql, table, columns), part)
 
     def _in_chunks(self, sql_for: Callable[[int], str], rows: Sequence[Row]) -> None:
-        # Unlike executemany this gives up the GIL once a chunk, and a few fixed sizes stay in the statement cache.
-        done = 0
-        while done < len(rows):
-            size = _CHUNK_SIZES[bisect.bisect(_CHUNK_SIZES, len(rows) - done) - 1]
-            self._execute(sql_for(size), tuple(itertools.chain.from_iterable(rows[done : done + size])))
-            done += size
+        for size, values in _chunks(rows):
+            self._execute(sql_for(size), values)
 
     def serialise(self, name: str, *, shared: bool = False) -> None:
         """Does nothing: a write transaction already excludes every other."""
 
     def evict(self, node: str) -> None:
         """Does nothing: no other write transaction is open while this one is."""
+
+
+def _chunks(rows: Sequence[Row]) -> Iterator[tuple[int, Row]]:
+    """For each statement, how many rows it takes and their values."""
+    # Unlike executemany this gives up the GIL once a chunk, and a few fixed sizes stay in the statement cache.
+    done = 0
+    while done < len(rows):
+        size = _CHUNK_SIZES[bisect.bisect(_CHUNK_SIZES, len(rows) - done) - 1]
+        yield size, tuple(itertools.chain.from_iterable(rows[done : done + size]))
+        done += size
 
 
 def _values(width: int, count: int) -> str:
@@ -97,9 +103,12 @@ class SqliteConnection(SqliteStatements, Connection):
 
     def run_with_rows(self, sql: str, rows: Sequence[Row]) -> int:
         """Run `sql`, in which `{rows}` stands for the rows' VALUES, and return how many rows it has changed."""
-        before = self._driver.total_changes
-        self._in_chunks(functools.partial(_with_values, sql, len(rows[0])), rows)
-        return self._driver.total_changes - before
+        # Not by `total_changes`, which would also count the rows that a user's trigger writes.
+        cursor, changed = self._driver.cursor(), 0
+        for size, values in _chunks(rows):
+            self._file.execute(cursor, _with_values(sql, len(rows[0]), size), values, self._timeout)
+            changed += cursor.rowcount
+        return changed
 
     def begin(self, timeout_multiplier: int = 1) -> None:
         self._file.begin(self._driver, self._timeout)

@@ -107,7 +107,9 @@ class DatabaseFile:
                     raise errors.outage(error, self.label) or error from None
                 time.sleep(_RETRY_DELAY)
 
-    def execute(self, driver: Driver, sql: str, params: Any = (), timeout: float = LOCK_WAIT) -> list[Row]:
+    def execute(
+        self, driver: Driver | sqlite3.Cursor, sql: str, params: Any = (), timeout: float = LOCK_WAIT
+    ) -> list[Row]:
         """Run a statement, and wait up to `timeout` while the database is locked."""
         try:
             return driver.execute(sql, params).fetchall()
