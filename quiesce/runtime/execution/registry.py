@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Sequence
 
 from quiesce.runtime.execution.cycle import Cycle
+from quiesce.runtime.execution.state import CycleState
 from quiesce.runtime.quiescence_signal import QuiescenceSignal
 from quiesce.storage.schema.instance import Fence
 
@@ -65,6 +66,12 @@ class ExecutionCycleRegistry:
             if not self._cycles:
                 self._changed.notify_all()
             return True
+
+    def leave_if_same(self, fence: Fence, state: CycleState) -> bool:
+        """`leave`, for a cycle that may have left long ago. A new instance with a deleted one's id has its fences."""
+        with self._lock:
+            cycle = self._cycles.get(fence)
+            return cycle is not None and cycle.state is state and self.leave(fence)
 
     def of_instance(self, key: str) -> Sequence[Cycle]:
         return self._by_instance.get(key, ())

@@ -15,6 +15,7 @@ from quiesce.runtime.execution.running.runner import CycleRunner, resume_or_repl
 from quiesce.runtime.execution.running.taskless_runner import TasklessRunner
 from quiesce.runtime.execution.running.workflow_cache import WorkflowCache
 from quiesce.runtime.execution.services import NodeServices
+from quiesce.runtime.execution.state import CycleState
 from quiesce.storage.schema.instance import Fence, id_of
 from quiesce.storage.store import waits_out_outages
 from quiesce.storage.writer.large_writes import SIZE_AT_ONCE
@@ -27,7 +28,7 @@ class Launcher:
 
     def __init__(self, services: NodeServices, registry: ExecutionCycleRegistry, on_slot: Callable[[], None]) -> None:
         """`on_slot` is called when a cycle has left its slot without a stored ending."""
-        self.tasks: dict[asyncio.Task[None], Fence] = {}
+        self.tasks: dict[asyncio.Task[None], tuple[Fence, CycleState]] = {}
         """The runners that have a task, until they have exited. The event loop itself holds tasks only weakly."""
         self.cache = WorkflowCache[CycleRunner](registry)
         self._loop = services.loop
@@ -95,18 +96,26 @@ class Launcher:
 
     def give_task(self, runner: CycleRunner, cycle: Cycle) -> None:
         # The caller may be in the workflow's context, where a new task would count as one of its branches.
-        self._loop.call_soon(lambda: self._start_task(runner.run(), cycle), context=self._context)
+        self._loop.call_soon(self._take_over, runner, cycle, context=self._context)
+
+    def _take_over(self, runner: CycleRunner, cycle: Cycle) -> None:
+        if self.is_cancelled:
+            cycle.abandon()  # The workflow may have been cancelled too, and that must not be stored as its failure.
+        self._start_task(runner.run(), cycle)
 
     def _start_task(self, run: Coroutine[Any, Any, None], cycle: Cycle) -> None:
         task = self._loop.create_task(run, context=self._carry.restored(self._context, cycle.instance.carried))
-        self.tasks[task] = cycle.fence
+        self.tasks[task] = cycle.fence, cycle.state
         task.add_done_callback(self._task_done, context=self._context)
 
     def _task_done(self, task: asyncio.Task[None]) -> None:
-        self.release(self.tasks.pop(task), None if task.cancelled() else task.exception())
+        fence, state = self.tasks.pop(task)
+        if task.cancelled():
+            state.mark_not_stored()  # The task may never have begun, though the workflow has.
+        self.release(fence, state, None if task.cancelled() else task.exception())
 
-    def release(self, fence: Fence, error: BaseException | None) -> None:
+    def release(self, fence: Fence, state: CycleState, error: BaseException | None) -> None:
         if error is not None:
             logger.error("The cycle of %r failed, and is left to recovery", id_of(fence.key), exc_info=error)
-        if fence in self._registry and self._registry.leave(fence):
+        if fence in self._registry and self._registry.leave_if_same(fence, state):
             self._on_slot()

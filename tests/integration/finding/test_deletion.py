@@ -9,9 +9,11 @@ import sqlalchemy as sa
 from quiesce import Conflict, Context, InstanceNotFound, PermanentError, Stage, SyncClient, workflow
 from quiesce.recovery.builtin import Retention
 from quiesce.storage.schema import tables
+from tests.support import only_sqlite
 from tests.support.commands import invoke
 from tests.support.hosts import admin, advance, make_host, reaches
 from tests.support.operating import audited, refusal
+from tests.support.probes import Probe
 from tests.support.sql import engine_for, query
 
 SECRET = "1985-04-12"
@@ -91,6 +93,36 @@ async def test_nothing_of_a_deleted_instance_is_left_in_any_table(database_url, 
         assert await (await host.submit(leaf, "anew", id="person")).result() == "anew"
         await other.signal("go")
         assert (await other.result(), (await other.describe()).labels) == ("wait", {"a": "b"})
+
+
+@only_sqlite
+async def test_a_deleted_instance_that_still_unwinds_does_not_hide_its_ids_next_one_from_a_drain(database_url):
+    probe = Probe(shut=["clean-up", "anew"])
+
+    async def hang():
+        try:
+            await asyncio.Event().wait()
+        finally:
+            await probe.work("clean-up")
+
+    @workflow
+    async def untidy(ctx: Context) -> None:
+        await asyncio.wait([asyncio.create_task(ctx.step("hang", hang))], timeout=0)
+
+    @workflow
+    async def anew(ctx: Context) -> None:
+        await ctx.step("work", probe.work, "anew")
+
+    async with make_host(database_url, untidy, anew, cancel_grace=20) as host:
+        handle = await host.submit(untidy, id="same")
+        await probe.sees("clean-up")
+        [unwinding] = host._node().dispatcher.launcher.tasks
+        await handle.delete()
+        await host.submit(anew, id="same")
+        await probe.sees("anew")
+        probe.shut.remove("clean-up")
+        await unwinding
+    assert query(database_url, "SELECT status FROM quiesce_instances") == [{"status": "Interrupted"}]
 
 
 async def test_what_is_live_or_still_needed_stays(database_url):

@@ -10,6 +10,7 @@ from quiesce.model.errors import DatabaseUnavailable
 from quiesce.runtime.execution.containment import contain_tasks
 from quiesce.runtime.execution.cycle import Cycle, current_cycle
 from quiesce.runtime.execution.running.runner import CycleRunner
+from quiesce.runtime.execution.state import CycleState
 from quiesce.storage.instances.cycles import Finish
 from quiesce.storage.schema.instance import Fence, Fenced
 
@@ -22,9 +23,9 @@ class Owner(Protocol):
         """Whether all of the event loop's tasks were cancelled, which would have reached a runner's too."""
 
     def give_task(self, runner: CycleRunner, cycle: Cycle) -> None:
-        """Have `runner.run` take the cycle on from where it is."""
+        """Have `runner.run` take the cycle on from where it is, or abandon it if `is_cancelled` by then."""
 
-    def release(self, fence: Fence, error: BaseException | None) -> None:
+    def release(self, fence: Fence, state: CycleState, error: BaseException | None) -> None:
         """The cycle has exited without a task, perhaps by an error that is not the workflow's."""
 
 
@@ -47,9 +48,7 @@ class TasklessRunner(CycleRunner):
 
     def _on_change(self) -> None:
         cycle = self._cycle
-        if self._owner.is_cancelled:
-            cycle.abandon()  # The workflow may have been cancelled too, and that must not be stored as its failure.
-        elif self._has_only_finished() and self._begin_ending_if_due():
+        if not self._owner.is_cancelled and self._has_only_finished() and self._begin_ending_if_due():
             written = self._queue_plain_finish()
             if written is not None:
                 written.add_done_callback(self._on_written)
@@ -74,4 +73,5 @@ class TasklessRunner(CycleRunner):
             cycle.state.mark_not_stored()
         cycle.branches.root = None
         cycle.has_exited = True
-        self._owner.release(cycle.fence, None if isinstance(error, Fenced | DatabaseUnavailable) else error)
+        is_refusal = isinstance(error, Fenced | DatabaseUnavailable)
+        self._owner.release(cycle.fence, cycle.state, None if is_refusal else error)
