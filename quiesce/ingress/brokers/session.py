@@ -307,15 +307,17 @@ class Session:
         if self._set_aside >= _MAX_SET_ASIDE or self._set_aside_bytes >= _MAX_SET_ASIDE_BYTES:
             yield
             return
+        # Headers count too, since each message may have 64 KiB of them or more.
+        size = len(delivery.body) + len(str(delivery.headers))
         self._set_aside += 1
-        self._set_aside_bytes += len(delivery.body)
+        self._set_aside_bytes += size
         self._link.set_aside(delivery)
         self._slot_freed.set()
         try:
             yield
         finally:
             self._set_aside -= 1
-            self._set_aside_bytes -= len(delivery.body)
+            self._set_aside_bytes -= size
 
     async def _copy(self, copying: Awaitable[None]) -> None:
         """Wait for the broker to confirm a copy. One that it does not answer holds up a stop only briefly."""

@@ -279,11 +279,12 @@ async def test_a_full_dead_letter_stream_deletes_nothing_and_holds_up_no_good_me
     await backlog_is(queue, 0)
 
 
-async def test_no_more_messages_are_set_aside_than_the_limit(limited, monkeypatch):
-    monkeypatch.setattr(session, "_MAX_SET_ASIDE", 3)
+@pytest.mark.parametrize(("limit", "value"), [("_MAX_SET_ASIDE", 3), ("_MAX_SET_ASIDE_BYTES", 12_000)])
+async def test_no_more_messages_are_set_aside_than_the_limit(limited, monkeypatch, limit, value):
+    monkeypatch.setattr(session, limit, value)
     queue = await limited(max_file=(1 << 16) + 4096)
     for n in range(8):
-        await queue.publish(f"big{n}", b"{" * 5000)
+        await queue.publish(f"big{n}", b"{" * 2500, headers={"filler": "x" * 2500})
     tries, store = [], DeadLetters.store
     monkeypatch.setattr(DeadLetters, "store", lambda *arguments: tries.append(arguments[1].id) or store(*arguments))
     async with host_of(queue.source(double, prefetch=1)):
