@@ -72,7 +72,7 @@ class TaskBackend(framework.BaseTaskBackend):  # type: ignore[misc]
         run_after = enqueued.run_after
         self._database.client().submit(
             workflow_name(enqueued.queue if self.queues else None),
-            enqueued.model_dump(mode="json"),
+            enqueued.as_input(),
             id=id,
             delay=None if run_after is None else max((run_after - datetime.now(UTC)).total_seconds(), 0),
             priority=enqueued.priority,

@@ -1,7 +1,9 @@
 """A task as an instance: its input, the history of its attempts, and the `TaskResult` that they make."""
 
 import json
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from types import NoneType
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -9,6 +11,7 @@ from django.conf import settings
 from django.utils import timezone
 from pydantic import BaseModel
 
+from quiesce import LimitExceeded
 from quiesce.integrations.django import framework
 from quiesce.integrations.django.declared import TaskNotFound, find_task, module_of
 
@@ -23,8 +26,37 @@ def workflow_name(queue: str | None) -> str:
 
 
 def as_json(value: object) -> Any:
-    """The value as it is read back. Raises TypeError or ValueError, as Django's own backends do."""
-    return json.loads(json.dumps(framework.normalize_json(value), allow_nan=False))
+    """The value as it is read back. Raises TypeError or ValueError, as Django's own backends do.
+
+    It has yet to be checked against `max_payload`, so no text is copied, and a repeated part is converted once.
+    """
+    try:
+        return _convert(value, {})
+    except RecursionError:
+        raise LimitExceeded("the value contains itself, or is past the limit of 100 levels of nesting") from None
+
+
+def _convert(value: object, seen: dict[int, tuple[object, Any]]) -> Any:
+    if type(value) in (str, int, bool, NoneType):
+        return value
+    if isinstance(value, bytes):
+        return framework.normalize_json(value)
+    if isinstance(value, str) or not isinstance(value, Mapping | Sequence):
+        return json.loads(json.dumps(framework.normalize_json(value), allow_nan=False))
+    if id(value) not in seen:
+        # The original is kept, so that no other object gets its id.
+        if isinstance(value, Mapping):
+            seen[id(value)] = value, {_key(key): _convert(item, seen) for key, item in value.items()}
+        else:
+            seen[id(value)] = value, [_convert(item, seen) for item in value]
+    return seen[id(value)][1]
+
+
+def _key(key: object) -> str:
+    if type(key) is str:
+        return key
+    [text] = json.loads(json.dumps(framework.normalize_json({key: None}), allow_nan=False))
+    return str(text)
 
 
 class Enqueued(BaseModel):
@@ -53,6 +85,11 @@ class Enqueued(BaseModel):
             run_after=task.run_after and task.run_after.astimezone(UTC),
             enqueued_at=datetime.now(UTC),
         )
+
+    def as_input(self) -> dict[str, Any]:
+        """Pydantic would copy the arguments before their size is checked."""
+        arguments = {"args": self.args, "kwargs": self.kwargs}
+        return self.model_dump(mode="json", exclude=set(arguments)) | arguments
 
     def task(self) -> Any:
         """The task with the options that it was enqueued with. Raises TaskNotFound."""

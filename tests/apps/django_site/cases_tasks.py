@@ -1,7 +1,9 @@
 import asyncio
 import contextlib
 import sys
+import tracemalloc
 from datetime import timedelta
+from http import HTTPStatus
 from unittest import mock
 
 from asgiref.sync import sync_to_async
@@ -9,8 +11,9 @@ from django.conf import settings
 from django.db import OperationalError, connection, transaction
 from django.test import TestCase, TransactionTestCase, override_settings, skipUnlessDBFeature
 from django.utils import timezone
+from django.utils.safestring import mark_safe
 
-from quiesce import Context, InstanceInfo, Retry, StartupError, WorkflowFailed, workflow
+from quiesce import Context, InstanceInfo, LimitExceeded, Retry, StartupError, WorkflowFailed, workflow
 from quiesce.integrations.django import TaskBackend, make_host
 from tests.apps.django_site import tasks
 from tests.apps.django_site.cases_sessions import ids, rolled_back
@@ -168,6 +171,26 @@ class Enqueueing(TransactionTestCase):
         self.assertRaises(ValueError, tasks.echo.enqueue, "x" * (3 << 20))
         self.assertRaisesMessage(exceptions.TaskException, "declares no task", api.task(tasks.plain).enqueue, "a")
         assert ids() == []
+
+    def test_arguments_far_past_a_limit_are_refused_without_a_copy(self):
+        tasks.echo.enqueue()
+        text, deep, circle = "é" * 20_000_000, [], []
+        for _ in range(5000):
+            deep = [deep]
+        circle.append(circle)
+        for value in (deep, circle):
+            self.assertRaisesMessage(LimitExceeded, "100 levels", tasks.echo.enqueue, value)
+        tracemalloc.start()
+        self.addCleanup(tracemalloc.stop)
+        for value in (text, {text: 1}, [("x" * 1000,) * 200] * 200):
+            self.assertRaisesMessage(LimitExceeded, "max_payload", tasks.echo.enqueue, value)
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+
+    def test_arguments_become_what_django_and_json_make_of_them(self):
+        result = tasks.echo.enqueue({1: (b"a", 1.5), None: range(2), b"k": mark_safe("<b>")}, n=HTTPStatus.OK)
+        result = tasks.echo.get_result(result.id)
+        assert (result.args, result.kwargs) == ([{"1": ["a", 1.5], "null": [0, 1], "k": "<b>"}], {"n": 200})
+        self.assertRaises(TypeError, tasks.echo.enqueue, {(1, 2): 3})
 
     async def test_a_higher_priority_runs_first_and_run_after_waits(self):
         run_after = timezone.now() + timedelta(days=1)
