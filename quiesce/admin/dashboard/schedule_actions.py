@@ -41,8 +41,10 @@ async def delete(operations: Operations, form: Form) -> str:
 
 async def set_(operations: Operations, form: Form) -> str:
     input = typed_json.parse("the input", form.get("input", ""))
+    # A space that was pasted with a name would make a second schedule, which looks the same and fires too.
+    name = form.get("replaces") or form.get("name", "").strip() or None
     stored = await operations.set_schedule(
-        requests.SetSchedule.of(fields_given(form, "name", *_OPTIONS) | {"input": input})
+        requests.SetSchedule.of(fields_given(form, *_OPTIONS) | {"name": name, "input": input})
     )
     if stored.paused or not stored.active:
         return f"Set {stored.name}. {'It stays paused' if stored.paused else 'No live node runs its workflow'}."

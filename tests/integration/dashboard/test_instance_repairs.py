@@ -172,6 +172,8 @@ async def test_the_signal_dialog_offers_names_warns_of_others_and_keeps_bad_json
     await expect(warning).to_be_hidden()
     await name.fill("Reject")
     await expect(warning).to_contain_text("It is not waiting for Reject")
+    await name.fill("reject ")
+    await expect(warning).to_contain_text('It is not waiting for "reject " (with its spaces)')
     await control(dialog, "button", "reject").click()
     await expect(warning).to_be_hidden()
 

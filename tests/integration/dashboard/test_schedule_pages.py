@@ -112,6 +112,16 @@ async def test_a_stored_schedule_is_set_found_changed_backfilled_triggered_and_d
     await expect(page.locator("tbody strong")).to_have_text(["hourly", "sync"])
 
 
+async def test_spaces_around_a_typed_name_make_no_second_schedule(host):
+    await host.schedule("padded ", "report", Every("1d"))
+    async with logged_in(host) as visitor:
+        for name in ("nightly", " nightly\xa0"):
+            await visitor.act("set-schedule", name=name, workflow="report", every="1d")
+        hidden = re.search(r'name="replaces" value="(.*?)"', (await visitor.get("schedules/padded%20")).text)
+        await visitor.act("set-schedule", replaces=hidden[1], workflow="report", every="2d")
+    assert [it.name for it in await host.schedules() if it.stored] == ["nightly", "padded "]
+
+
 async def test_throttles_show_their_limits_and_who_waits_and_these_pages_fit_a_phone(page, host, service):
     limits = {"name": "w" * 150, "concurrency": 1, "rate": 100, "per": "1m"}
     await service.start(host, "a", limits)

@@ -6,7 +6,9 @@ function showWarnings() {
   for (const warning of all("[data-warns-of]")) {
     const { value } = warning.closest("form").elements[warning.dataset.warnsOf];
     warning.hidden = !value || JSON.parse(warning.dataset.expected).includes(value);
-    for (const place of all("[data-typed]", warning)) place.textContent = value;
+    // A pasted space would not show, and the name would look right.
+    const typed = value === value.trim() ? value : `"${value}" (with its spaces)`;
+    for (const place of all("[data-typed]", warning)) place.textContent = typed;
     for (const box of all("input", warning)) box.disabled = warning.hidden;
   }
 }
