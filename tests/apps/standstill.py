@@ -9,14 +9,24 @@ from tests.support.probes import is_held
 from tests.support.waiting import eventually
 
 HOLIDAY = "closed until <b>Monday</b>"
+_in_step = []
 
 
 async def nothing():
     pass
 
 
-async def for_ever():
-    await asyncio.Event().wait()
+async def for_ever(id):
+    _in_step.append(id)
+    try:
+        await asyncio.Event().wait()
+    finally:
+        _in_step.remove(id)
+
+
+async def reaches_its_step(handle):
+    """An instance is Executing a little earlier, and until then a pause or a drain stops it at once."""
+    await eventually(lambda: handle.id in _in_step, f"the step of {handle.id}")
 
 
 async def refuse():
@@ -57,7 +67,7 @@ async def throttled(ctx: Context):
 
 @workflow(concurrency=Concurrency(1))
 async def single(ctx: Context):
-    await ctx.step("work", for_ever)
+    await ctx.step("work", for_ever, ctx.instance_id)
 
 
 @workflow(rate=Rate(1, "1h"))
@@ -77,7 +87,7 @@ async def closed(ctx: Context):
 
 @workflow(auto_resume=False)
 async def careful(ctx: Context):
-    await ctx.step("wire-money", for_ever)
+    await ctx.step("wire-money", for_ever, ctx.instance_id)
 
 
 @workflow
@@ -164,7 +174,7 @@ async def standstill(database_url):
     """A host, and by a name for each way of standing still, the id of an instance that does."""
     async with make_host(database_url, before_the_deploy, careful, retired) as earlier:
         await reaches(await earlier.submit("changed", id="code"), "Suspended")
-        await reaches(await earlier.submit(careful, id="operator"), "Executing")
+        await reaches_its_step(await earlier.submit(careful, id="operator"))
         await earlier.submit(retired, id="version", delay="1d")
     async with make_host(database_url, *WORKFLOWS, lease="10m") as host:
         await host.handle("code").signal("go")
@@ -197,7 +207,7 @@ async def _start_all(host):
     await reaches(host.handle(ids["loser"]), "Cancelled")
     await start("first-mail", throttled, status="Finished")
     await start("throttle", throttled)
-    await start("holder", single, status="Executing")
+    await reaches_its_step(await start("holder", single, status="Executing"))
     await start("concurrency", single, held_by="concurrency")
     await start("first-rare", rare, status="Finished")
     await start("rate", rare, held_by="rate")

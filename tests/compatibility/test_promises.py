@@ -88,7 +88,12 @@ async def test_the_data_of_a_release_opens_whole_and_its_unfinished_work_ends(re
             assert await host.handle(id, ship).result() == PARCEL
         assert [await host.handle(f"limited-{n}").result() for n in range(3)] == [0, 1, 2]
         assert await host.handle("family").result() == 3
-        assert await host.handle(schedule["lastInstanceId"]).get("watermark") > 1
+
+        async def has_fired_again():
+            return await host.handle(schedule["lastInstanceId"]).get("watermark") > 1
+
+        # Until the scheduler has seen the new time its instance is Idle, which counts as ended above.
+        await eventually(has_fired_again, "a firing")
         # Only "pending" and the family's last child had not packed before the dump.
         assert (len(world.ran), "pending" in world.ran) == (2, True)
 

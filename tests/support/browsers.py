@@ -43,6 +43,12 @@ async def launched(name):
         yield browser
 
 
+async def _loaded(page):
+    await page.wait_for_load_state()
+    # Firefox notes the end just after the load event, and so before it answers this.
+    await page.locator("html").count()
+
+
 async def new_page(context):
     """A page whose `goto` first lets the last page finish loading.
 
@@ -52,9 +58,7 @@ async def new_page(context):
     goto = page.goto
 
     async def goto_once_loaded(url, **options):
-        await page.wait_for_load_state()
-        # Firefox notes the end just after the load event, and so before it answers this.
-        await page.locator("html").count()
+        await _loaded(page)
         return await goto(url, **options)
 
     page.goto = goto_once_loaded
@@ -90,5 +94,12 @@ def control(within, role, name):
 
 async def confirm(page, name):
     """Press a button of the open dialog, and wait for the page that follows."""
+    await follow(page, control(page.get_by_role("dialog"), "button", name).click())
+
+
+async def follow(page, action):
+    """Await the action, and wait for the page that it leads to."""
+    # A click on a link does not wait for the load event, which would then be taken for that of the next page.
+    await _loaded(page)
     async with page.expect_event("load"):
-        await control(page.get_by_role("dialog"), "button", name).click()
+        await action

@@ -9,7 +9,7 @@ from playwright.async_api import expect
 from quiesce import Client, Context, workflow
 from quiesce.storage.records import recent_audit
 from tests.apps import standstill
-from tests.apps.standstill import HOLIDAY
+from tests.apps.standstill import HOLIDAY, reaches_its_step
 from tests.support import only_postgres
 from tests.support.browsers import control, served
 from tests.support.dashboard import logged_in
@@ -94,7 +94,7 @@ async def host(sqlite_url):
 
 async def test_what_holds_up_many_instances_is_named_on_each(page, host, sqlite_url):
     await reaches(await host.submit("approve", id="waiting"), "Suspended")
-    await reaches(await host.submit("single", id="running"), "Executing")
+    await reaches_its_step(await host.submit("single", id="running"))
     await page.goto("instances/running")
     await expect(page.locator("#why")).to_have_count(0)
     for id in ("next", "later"):
@@ -122,7 +122,7 @@ async def test_an_instance_whose_node_drains_or_has_died_says_so(dashboard_at, d
         make_host(database_url, standstill.single, drain_deadline="10m", shutdown_timeout="11m") as worker,
     ):
         running = await worker.submit("single", id="running")
-        await reaches(running, "Executing")
+        await reaches_its_step(running)
         await admin(watcher, "POST", "instances", {"workflow": "single", "id": "delayed", "delay": "1d"})
         begin_drain(worker)
         try:
@@ -172,7 +172,7 @@ async def test_an_instance_that_depends_on_another_node_says_whether_that_answer
 
 @workflow
 async def endless(ctx: Context, n: int):
-    await ctx.step("work", standstill.for_ever)
+    await ctx.step("work", standstill.for_ever, ctx.instance_id)
 
 
 @workflow
@@ -185,7 +185,7 @@ async def test_a_running_member_of_a_job_names_each_pause_that_was_asked_for(sql
         await host.submit(supervisor, id="job")
         first, second = await standstill.children_of(host, "job", 2)
         for id in (first, second):
-            await reaches(host.handle(id), "Executing")
+            await reaches_its_step(host.handle(id))
         await admin(host, "POST", f"instances/{second}/pause", {"reason": "its own"})
         await admin(host, "POST", "instances/job/pause", {"reason": "all of it", "children": True})
         of_job = ["A pause of its job was asked for By operator,", "all of it", "Resume job to withdraw"]

@@ -10,7 +10,7 @@ from quiesce.admin.dashboard.finding import list_page
 from quiesce.model.filters import InstanceFilter
 from quiesce.storage.finding import index_walks
 from tests.apps.trips import Trips, start
-from tests.support.browsers import confirm, control
+from tests.support.browsers import confirm, control, follow
 from tests.support.hosts import admin, reaches
 
 
@@ -27,11 +27,6 @@ async def host(trips, sqlite_url):
 
 def rows(page):
     return page.locator("tbody .lead .id")
-
-
-async def follow(page, action):
-    async with page.expect_event("load"):
-        await action
 
 
 async def count(page, button, question):
