@@ -145,5 +145,6 @@ class _Run:
 def _describe(error: BaseException) -> Error:
     text = "".join(traceback.format_exception(error)).encode(errors="backslashreplace").decode()
     if len(text) > _MAX_TRACEBACK:
-        text = f"{text[: _MAX_TRACEBACK // 2]}\n...\n{text[-_MAX_TRACEBACK // 2 :]}"
+        start = text[: _MAX_TRACEBACK // 2] + "\n...\n"
+        text = start + text[len(start) - _MAX_TRACEBACK :]
     return Error(exception_class_path=f"{type(error).__module__}.{type(error).__qualname__}", traceback=text)

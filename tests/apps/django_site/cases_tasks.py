@@ -107,6 +107,11 @@ class Results(TransactionTestCase):
         assert found == [("FAILED", "TypeError"), ("FAILED", "LimitExceeded"), ("FAILED", "WorkflowFailed")]
         assert "Cancelled" in cancelled.errors[0].traceback
 
+    async def test_a_long_traceback_keeps_both_its_ends(self):
+        async with host:
+            [error] = (await finished(await tasks.fail.aenqueue("x" * 9000 + "end"))).errors
+        assert (len(error.traceback), error.traceback[:9], error.traceback[-4:]) == (8000, "Traceback", "end\n")
+
     async def test_only_a_tasks_id_has_a_result(self):
         async with host:
             other = await host.submit(greet, "a")
