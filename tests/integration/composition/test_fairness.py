@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from quiesce import Client, Concurrency, Context, Debounce, InvalidValue, Rate, Throttle, workflow
 from quiesce.storage.admission import fair_queuing
 from quiesce.storage.backends.statements import Statement
+from quiesce.storage.cluster import nodes
 from quiesce.storage.reports import backlog
 from quiesce.storage.schema import tables
 from tests.integration.composition.test_flow_control import first_letter, job_of, submit_all
@@ -355,6 +356,22 @@ async def test_interrupted_instances_go_first_after_a_drain(database_url):
     async with make_host(database_url, job, plain, max_cycles=1) as host:
         await host.handle("a005").result()
     assert probe.began == ["p", "a003", "b", "c", "a004", "a005"]
+
+
+async def test_an_orphan_goes_first_once_it_has_been_taken_back(database_url):
+    probe = Probe(shut=["b"])
+    job = job_of(probe, fair_by=first_letter)
+    async with make_host(database_url, job, max_cycles=1) as host:
+        await host.pause()
+        await flood(host, job, "a", 3)
+        await host.submit(job, "b")
+        await host.resume()
+        await probe.sees("b")
+        [cycle] = host._node().registry.cycles()
+        probe.shut.clear()
+        await host._node().store.write(nodes.orphan_strays, [cycle.fence], 3)
+        await host.handle("a002").result()
+    assert probe.began == ["a000", "b", "b", "a001", "a002"]
 
 
 @only_sqlite

@@ -75,8 +75,8 @@ async def fairness(client):
     await client.settle()
     client.expect("the results", [it["result"] for it in await client.instances(fair)], jobs)
     began = client.node.ledger.noted("began")
-    # A turn is a claim, and a node that crashes just after one has used it up with no step begun.
-    if any(it.id == "y0" and it.execution == 1 for it in began):
+    # If the struck node had claimed it, the next one takes other work until recovery has found the orphan.
+    if all(it.execution == 1 for it in began if it.id == "y0"):
         first = next(it.id for it in began if it.id in ("y0", "x2"))
         client.expect("the first of the lone tenant's job and the other's last", first, "y0")
 
