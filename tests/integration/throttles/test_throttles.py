@@ -2,18 +2,22 @@
 
 import asyncio
 import contextlib
+import copy
 import json
 import time
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import text
 
 from quiesce import Context, PermanentError, Retry, RetryAfter, Throttle, workflow
 from quiesce.recovery.builtin import Retention
+from quiesce.runtime.execution.steps.throttling import Place
 from quiesce.storage.backends.postgres.connection import PostgresConnection
 from quiesce.storage.backends.sqlite.connection import SqliteConnection
 from quiesce.storage.instances.throttles import settling
 from quiesce.storage.instances.throttles.requests import Unsettled
+from quiesce.storage.schema.instance import Fence
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import admin, advance, make_host, reaches, set_back
 from tests.support.sql import engine_for, query
@@ -237,6 +241,21 @@ async def test_a_branch_that_gives_up_leaves_the_line(database_url, api):
         await becomes(host, {"api": (1, 1)})
         api.end("before")
         await becomes(host, {"api": (1, 0)})
+
+
+@pytest.mark.parametrize(("id", "keeps_position"), [("holder", True), ("waiter", False)])
+async def test_a_cycle_that_a_later_one_has_replaced_cannot_change_the_line(database_url, api, id, keeps_position):
+    async with host_for(database_url, api) as host:
+        await api.start(host, "holder")
+        [running] = host._node().registry.cycles()
+        await api.queue(host, "waiter")
+        store = host._node().store
+        stale = copy.copy(running)
+        stale.fence = Fence(store.key(id), 0, "a node that was frozen")
+        place = Place(stale, SimpleNamespace(name="call"), Throttle(**ONE))
+        place.close(keeps_position=keeps_position)
+        await store.write(lambda batch: None)
+        assert column(database_url, "SELECT instance FROM quiesce_throttle_waiters") == [store.key("waiter")]
 
 
 async def test_the_places_of_a_node_that_release_1_0_has_reclaimed_are_freed(database_url, api):

@@ -140,8 +140,10 @@ class Place:
         if self._attempt is not None and self._attempt.is_running:
             self._attempt.after_end(lambda: self.close(keeps_position=keeps_position))
             return
-        if self._begins or not keeps_position:
+        if self._begins:
             self._send(self._release())
+        elif not keeps_position:
+            self._send(self._release(), locks=(self._cycle.fence.key,))
         elif self._may_be_held or not self._cycle.closed:
             self._send(Decline(self._ticket), locks=(self._cycle.fence.key,))
         self._forget()

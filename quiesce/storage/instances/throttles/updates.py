@@ -65,7 +65,7 @@ class ThrottleUpdate:
                 if request.hold:
                     self._hold(now + request.hold)
                 state.places.pop(ticket.token, None)
-                if request.leaves_line:
+                if request.leaves_line and not self._is_stale(ticket):
                     self._asking.pop(ticket.waiter_id, None)
                     state.reservations.pop(ticket.waiter_id, None)
                     self._waiters.remove(ticket.waiter_id)
@@ -91,6 +91,9 @@ class ThrottleUpdate:
             self._join(waiter, self._line_of(instance))
 
     def _decline(self, ticket: Ticket) -> None:
+        if self._is_stale(ticket):
+            self.state.places.pop(ticket.token, None)
+            return
         self._asking.pop(ticket.waiter_id, None)
         instance = self._batch.instances.get(ticket.fence.key)
         if instance is None:
@@ -98,6 +101,11 @@ class ThrottleUpdate:
         else:
             waiter = self._withdraw(ticket, instance)._replace(declined_in=ticket.fence.execution)
             self._join(waiter, self._line_of(instance))
+
+    def _is_stale(self, ticket: Ticket) -> bool:
+        """Whether a later cycle has begun, to which the step's position in the line now belongs."""
+        instance = self._batch.instances.get(ticket.fence.key)
+        return instance is not None and instance.executions > ticket.fence.execution
 
     def _withdraw(self, ticket: Ticket, instance: Instance) -> Waiter:
         """Take away any place that the attempt has, and give it as a waiter with the position that it has had."""
