@@ -42,6 +42,8 @@ def anyio_backend():
 def _no_settings_from_outside(monkeypatch):
     for name in [name for name in os.environ if name.startswith(("QUIESCE_", "OTEL_"))]:
         monkeypatch.delenv(name)
+    # Container images often set it, and it hides what a process's buffered output does.
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
 
 
 @pytest.fixture(scope="session")

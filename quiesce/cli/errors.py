@@ -61,8 +61,16 @@ def reporting_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         raise click.exceptions.Exit(Exit.INTERRUPTED) from None
     except BrokenPipeError:
-        # Python flushes again at exit, and would print the same error then.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _drop_unwritable_output()
         raise click.exceptions.Exit(Exit.PIPE_CLOSED) from None
     except OSError as error:
+        _drop_unwritable_output()
         raise failure(str(error), Exit.FAILED) from None
+
+
+def _drop_unwritable_output() -> None:
+    """Python flushes again at exit, and would then print the same error and exit with 120."""
+    try:
+        print(end="", flush=True)
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

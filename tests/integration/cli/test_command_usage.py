@@ -112,6 +112,7 @@ def test_commands_and_flags_are_read_in_any_letter_case_and_with_underscores(mig
         ("status --env-file doubling.env", 2, "128KiB"),
         ("submit w - <&-", 2, "closed"),
         ("status 1</dev/null", 1, "Bad file descriptor"),
+        ("status --json >/dev/full", 1, "No space left"),
     ],
 )
 def test_endless_input_and_unusable_streams_get_one_line_under_a_cap_on_memory(migrated_folder, line, code, cause):
