@@ -1,12 +1,14 @@
 """Each instance that is not moving says why, and what would move it."""
 
 import re
+from unittest import mock
 
 import pytest
 import sqlalchemy as sa
 from playwright.async_api import expect
 
 from quiesce import Client, Context, workflow
+from quiesce.recovery.builtin import DeadNodes
 from quiesce.storage.records import recent_audit
 from tests.apps import standstill
 from tests.apps.standstill import HOLIDAY, reaches_its_step
@@ -114,7 +116,7 @@ async def test_what_holds_up_many_instances_is_named_on_each(page, host, sqlite_
 
 
 @only_postgres
-async def test_an_instance_whose_node_drains_or_has_died_says_so(dashboard_at, database_url):
+async def test_an_instance_whose_node_drains_or_has_died_says_so(dashboard_at, database_url, monkeypatch):
     async with (
         make_host(database_url, run="none") as watcher,
         served(watcher) as server,
@@ -132,7 +134,7 @@ async def test_an_instance_whose_node_drains_or_has_died_says_so(dashboard_at, d
         finally:
             await running.cancel(force=True)
 
-        await admin(watcher, "POST", "pause")  # So that nothing recovers the orphan.
+        monkeypatch.setattr(DeadNodes, "recover", mock.AsyncMock())  # Even a paused node would take the orphan back.
         orphan = "status = 'Executing', node = 'gone', held_by = NULL, wake_at = NULL"
         change(database_url, f"UPDATE quiesce_instances SET {orphan} WHERE id = 'delayed'")
         await says(page, "delayed", "Its node gone has died", "Nothing is running it")
