@@ -21,7 +21,7 @@ from benchmarks.figures import number
 from benchmarks.paths import PATHS
 from benchmarks.snapshots import LOADS as SNAPSHOT_LOADS
 from tests.support.postgres import PostgresServer
-from tests.support.release import ROOT, checked_out
+from tests.support.release import ROOT, installed_release
 
 PARTS = (
     "speed",
@@ -101,7 +101,7 @@ class Run:
         self._measure(setup, "client", "speed.across_processes")
 
     def release(self, setup):
-        with checked_out() as folder:
+        with installed_release() as folder:
             for _ in self._rounds:
                 for path in self._paths:
                     self._compare(setup, path, {release.TODAY: ROOT, release.RELEASE: folder})
@@ -135,7 +135,7 @@ class Run:
 
     def large_values(self, setup):
         """One round, and two measurements at a time, since they are of memory and not of time."""
-        with checked_out() as folder, ThreadPoolExecutor(2) as pool:
+        with installed_release() as folder, ThreadPoolExecutor(2) as pool:
             measure = functools.partial(pool.submit, self._measure, setup)
             running = [
                 measure(release.RELEASE, "large_values.peak", "passed_through", folder=folder),
@@ -150,7 +150,7 @@ class Run:
 
     def histories(self, setup):
         """One round, in which release 1.0 has three seconds for each run of turns."""
-        with checked_out() as release_folder:
+        with installed_release() as release_folder:
             for label, folder, limit in ((release.TODAY, ROOT, 120), (release.RELEASE, release_folder, 3)):
                 self._measure(setup, label, "histories.turns", limit, folder=folder)
                 self._measure(setup, label, "histories.cold_replay", folder=folder)
@@ -161,7 +161,7 @@ class Run:
             self._measure(setup, "connections", "connections.count")
 
     def _beside_release(self, setup, function, *args):
-        with checked_out() as folder:
+        with installed_release() as folder:
             for _ in self._rounds:
                 self._measure(setup, release.TODAY, function, *args)
                 self._measure(setup, release.RELEASE, function, *args, folder=folder)
@@ -231,7 +231,7 @@ class Run:
         self._measure(setup, "pages", "dashboard.measure", self._size)
 
     def migration(self, setup):
-        with checked_out() as folder:
+        with installed_release() as folder:
             self._measure(setup, "migration", "migration.measure", str(ROOT), self._size, False, folder=folder)
             if setup == "postgres":
                 # The time depends on the report here, and not on the size.

@@ -1,7 +1,8 @@
-"""Release 1.0, from the repository's history."""
+"""Release 1.0, built and installed from its commit."""
 
 import contextlib
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -9,6 +10,8 @@ import click
 
 COMMIT = "14c8de06b7b9f1d910e9cb475de61f3ed6a6ea7f"
 ROOT = Path(__file__).parents[2]
+# The dependencies are this environment's, so that nothing is downloaded.
+_INSTALL = ["install", "--quiet", "--disable-pip-version-check", "--no-index", "--no-deps", "--no-build-isolation"]
 
 
 class NoHistory(click.ClickException):
@@ -16,15 +19,16 @@ class NoHistory(click.ClickException):
 
 
 @contextlib.contextmanager
-def checked_out():
+def installed_release():
     """A folder in which `quiesce` is release 1.0, and the tests and benchmarks are today's. Raises NoHistory."""
-    try:
-        archive = subprocess.run(["git", "archive", COMMIT, "quiesce"], cwd=ROOT, capture_output=True, check=True)
-    except (FileNotFoundError, subprocess.CalledProcessError):
-        advice = "use a clone with the whole history, or run `git fetch --unshallow`"
-        raise NoHistory(f"git cannot read release 1.0; {advice}") from None
     with tempfile.TemporaryDirectory(prefix="quiesce-release-") as name:
-        subprocess.run(["tar", "-x", "-C", name], input=archive.stdout, check=True)
+        source, folder = Path(name) / "source.tar", Path(name) / "installed"
+        try:
+            subprocess.run(["git", "archive", "--output", source, COMMIT], cwd=ROOT, capture_output=True, check=True)
+        except (FileNotFoundError, subprocess.CalledProcessError):
+            advice = "use a clone with the whole history, or run `git fetch --unshallow`"
+            raise NoHistory(f"git cannot read release 1.0; {advice}") from None
+        subprocess.run([sys.executable, "-m", "pip", *_INSTALL, "--target", folder, source], check=True)
         for package in ("benchmarks", "tests"):
-            (Path(name) / package).symlink_to(ROOT / package)
-        yield Path(name)
+            (folder / package).symlink_to(ROOT / package)
+        yield folder

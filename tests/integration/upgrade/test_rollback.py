@@ -25,7 +25,7 @@ STEPS = ("charge", "pack", "ship", "open", "close", "call", "read", "sweep")
 @pytest.fixture(scope="module")
 def old_code():
     try:
-        with release.checked_out() as folder:
+        with release.installed_release() as folder:
             yield folder
     except release.NoHistory as error:
         pytest.skip(str(error))
