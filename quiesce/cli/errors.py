@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from enum import IntEnum
+from typing import IO, Any, TextIO
 
 import click
 
@@ -33,9 +34,17 @@ _CODES = {
 }
 
 
+class _Failure(click.ClickException):
+    def show(self, file: IO[Any] | None = None) -> None:
+        # The exit code must tell the error's kind even when the message cannot be written.
+        with contextlib.suppress(OSError):
+            super().show(file)
+        _drop_if_unwritable(sys.stderr)
+
+
 def failure(message: str, code: Exit) -> click.ClickException:
     """Return the exception that makes click print `message` and exit with `code`."""
-    error = click.ClickException(printable(message))
+    error = _Failure(printable(message))
     error.exit_code = int(code)  # type: ignore[misc]
     return error
 
@@ -61,16 +70,16 @@ def reporting_errors() -> Iterator[None]:
     except KeyboardInterrupt:
         raise click.exceptions.Exit(Exit.INTERRUPTED) from None
     except BrokenPipeError:
-        _drop_unwritable_output()
+        _drop_if_unwritable(sys.stdout)
         raise click.exceptions.Exit(Exit.PIPE_CLOSED) from None
     except OSError as error:
-        _drop_unwritable_output()
+        _drop_if_unwritable(sys.stdout)
         raise failure(str(error), Exit.FAILED) from None
 
 
-def _drop_unwritable_output() -> None:
+def _drop_if_unwritable(stream: TextIO) -> None:
     """Python flushes again at exit, and would then print the same error and exit with 120."""
     try:
-        print(end="", flush=True)
+        print(end="", file=stream, flush=True)
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

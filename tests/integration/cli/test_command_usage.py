@@ -124,6 +124,13 @@ def test_endless_input_and_unusable_streams_get_one_line_under_a_cap_on_memory(m
     assert cause in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("line", "code"), [("status >/dev/full 2>&1", 1), ("nosuch 2>/dev/full", 2), ("instances show nobody 2>&-", 3)]
+)
+def test_an_error_that_cannot_be_written_keeps_its_exit_code(migrated_folder, line, code):
+    assert subprocess.run(["sh", "-c", f'exec "$@" {line}', "sh", *QUIESCE], cwd=migrated_folder).returncode == code
+
+
 def test_every_command_has_an_example_and_is_in_the_reference(request):
     reference = (request.config.rootpath / "docs/reference/commands.md").read_text()
     for path, command in commands():
