@@ -28,7 +28,7 @@ def workflow_name(queue: str | None) -> str:
 def as_json(value: object) -> Any:
     """The value as it is read back. Raises TypeError or ValueError, as Django's own backends do.
 
-    It has yet to be checked against `max_payload`, so no text is copied, and a repeated part is converted once.
+    It has yet to be checked against `max_payload`, so no plain `str` is copied, and a repeated part is converted once.
     """
     try:
         return _convert(value, {})
@@ -39,17 +39,22 @@ def as_json(value: object) -> Any:
 def _convert(value: object, seen: dict[int, tuple[object, Any]]) -> Any:
     if type(value) in (str, int, bool, NoneType):
         return value
-    if isinstance(value, bytes):
-        return framework.normalize_json(value)
-    if isinstance(value, str) or not isinstance(value, Mapping | Sequence):
+    if not isinstance(value, Mapping | Sequence):
         return json.loads(json.dumps(framework.normalize_json(value), allow_nan=False))
     if id(value) not in seen:
         # The original is kept, so that no other object gets its id.
-        if isinstance(value, Mapping):
-            seen[id(value)] = value, {_key(key): _convert(item, seen) for key, item in value.items()}
-        else:
-            seen[id(value)] = value, [_convert(item, seen) for item in value]
+        seen[id(value)] = value, _convert_collection(value, seen)
     return seen[id(value)][1]
+
+
+def _convert_collection(value: Mapping[Any, Any] | Sequence[Any], seen: dict[int, tuple[object, Any]]) -> Any:
+    if isinstance(value, str):
+        return str.__str__(value)  # A SafeString's own `__str__` returns itself.
+    if isinstance(value, bytes):
+        return framework.normalize_json(value)
+    if isinstance(value, Mapping):
+        return {_key(key): _convert(item, seen) for key, item in value.items()}
+    return [_convert(item, seen) for item in value]
 
 
 def _key(key: object) -> str:

@@ -187,7 +187,8 @@ class Enqueueing(TransactionTestCase):
             self.assertRaisesMessage(LimitExceeded, "100 levels", tasks.echo.enqueue, value)
         tracemalloc.start()
         self.addCleanup(tracemalloc.stop)
-        for value in (text, {text: 1}, [("x" * 1000,) * 200] * 200):
+        repeated = [[part] * 200 for part in (("x" * 1000,) * 200, mark_safe("x" * 200_000), b"x" * 200_000)]
+        for value in (text, {text: 1}, *repeated):
             self.assertRaisesMessage(LimitExceeded, "max_payload", tasks.echo.enqueue, value)
         assert tracemalloc.get_traced_memory()[1] < 10_000_000
 
