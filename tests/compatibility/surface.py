@@ -49,12 +49,17 @@ def describe_integrations():
     return json.loads(subprocess.check_output([sys.executable, "-m", __name__], cwd=ROOT))
 
 
-def _integrations():
+def import_integrations():
+    """Their modules. This sets Django's settings, so call it in a process of its own."""
     from django.conf import settings
 
     settings.configure(INSTALLED_APPS=["django_tasks"])
-    names = (it.name for it in pkgutil.iter_modules(quiesce.integrations.__path__, "quiesce.integrations."))
-    found = _modules(*map(importlib.import_module, names))
+    found = pkgutil.iter_modules(quiesce.integrations.__path__, "quiesce.integrations.")
+    return [importlib.import_module(it.name) for it in found]
+
+
+def _integrations():
+    found = _modules(*import_integrations())
     # The other members of their classes are called by the library, and change when it does.
     return {name: found[name] for name in sorted(found) if name.removesuffix(".__init__").count(".") == 3}
 

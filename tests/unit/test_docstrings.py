@@ -5,6 +5,8 @@ import dataclasses
 import enum
 import functools
 import inspect
+import subprocess
+import sys
 import textwrap
 from typing import NamedTuple
 
@@ -13,6 +15,8 @@ import pytest
 
 import quiesce
 import quiesce.testing
+from tests.compatibility.surface import import_integrations
+from tests.support.processes import ROOT
 
 
 def has_docstring(thing):
@@ -53,9 +57,18 @@ def undocumented(name, thing, package="quiesce"):
             yield f"{name}.{attribute}"
 
 
+def undocumented_in(module):
+    return [found for name in module.__all__ for found in undocumented(name, getattr(module, name))]
+
+
 @pytest.mark.parametrize("module", [quiesce, quiesce.testing], ids=lambda module: module.__name__)
 def test_everything_public_has_a_docstring(module):
-    missing = [found for name in module.__all__ for found in undocumented(name, getattr(module, name))]
+    missing = undocumented_in(module)
+    assert not missing, f"write docstrings for: {', '.join(missing)}"
+
+
+def test_everything_public_in_an_integration_has_a_docstring():
+    missing = subprocess.check_output([sys.executable, "-m", __name__], cwd=ROOT, text=True).split()
     assert not missing, f"write docstrings for: {', '.join(missing)}"
 
 
@@ -111,3 +124,8 @@ def test_a_missing_or_generated_docstring_is_found(thing):
 def test_each_kind_of_member_is_checked_and_may_inherit_its_docstring():
     found = set(undocumented("Derived", Derived, THIS_PACKAGE))
     assert found == {"Derived.inherited", "Derived.plain", "Derived.cached", "Derived.of"}
+
+
+if __name__ == "__main__":
+    for integration in import_integrations():
+        print(*undocumented_in(integration))
