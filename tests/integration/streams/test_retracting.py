@@ -123,8 +123,9 @@ async def test_parallel_steps_on_one_stream_are_retracted_apart(database_url):
         assert live.markers == [("a", 2)]
 
 
+@pytest.mark.parametrize("delay", [0, "200ms"], ids=["same-cycle", "later-cycle"])
 @pytest.mark.parametrize("checkpoints", [False, True])
-async def test_a_thread_that_has_timed_out_adds_nothing_beside_its_retry(database_url, checkpoints):
+async def test_a_thread_that_has_timed_out_adds_nothing_beside_its_retry(database_url, checkpoints, delay):
     retry_began, late_emitted, refusals = threading.Event(), threading.Event(), []
     attempts = itertools.count()
 
@@ -154,7 +155,7 @@ async def test_a_thread_that_has_timed_out_adds_nothing_beside_its_retry(databas
             ctx.checkpoint("done", 2)
             late_emitted.set()
 
-        await ctx.step("work", work, timeout="1s", retry=AGAIN)
+        await ctx.step("work", work, timeout="1s", retry=Retry(5, delay=delay))
 
     async with make_host(database_url, flow) as host:
         handle = await host.submit(flow)

@@ -55,7 +55,9 @@ def _refuse_unless_abandoned(cycle: Cycle) -> None:
             f"ctx.emit is called after the attempt of step {attempt.step!r} has ended, or from another "
             "instance's step; have a step wait for the tasks and threads that it starts"
         )
-    if current_cycle.get() is cycle or not cycle.attempts:
+    # No attempt runs here while a retry waits for its delay, or runs in a later cycle.
+    may_be_abandoned = threading.current_thread() in cycle.threads_at_abandonment
+    if current_cycle.get() is cycle or not (cycle.attempts or may_be_abandoned):
         raise UsageError(
             "ctx.emit is called outside a step, so each replay would emit the item again; "
             "call it in the function of a ctx.step"
