@@ -15,6 +15,7 @@ from tests.support.hosts import admin, advance, make_host, reaches
 from tests.support.operating import audited, refusal
 from tests.support.probes import Probe
 from tests.support.sql import engine_for, query
+from tests.support.waiting import eventually
 
 SECRET = "1985-04-12"
 # Every other table has to have a column `instance`, and to lose an instance's rows with it.
@@ -84,8 +85,10 @@ async def test_nothing_of_a_deleted_instance_is_left_in_any_table(database_url, 
                 await job.recover(await job.states())
         left = dump(database_url)
         assert [name for name, rows in left.items() if SECRET in str(rows)] == []
-        del left["quiesce_audit"]
+        del left["quiesce_audit"], left["quiesce_nodes"]
         assert [name for name, rows in left.items() if "person" in str(rows) or child in str(rows)] == []
+        # A node's row names the cycles that ran at its last heartbeat.
+        await eventually(lambda: not any(id in str(dump(database_url)["quiesce_nodes"]) for id in ("person", child)))
 
         for call in (handle.describe, handle.result, handle.delete):
             with pytest.raises(InstanceNotFound):
