@@ -12,7 +12,7 @@ from quiesce.runtime.drain.phases import DrainPhases
 from quiesce.storage.instances import interrupted
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import admin, http, log_of, make_host, reaches
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 NEVER = "1h"
 PATIENT = {"drain_deadline": NEVER, "shutdown_timeout": None}
@@ -251,8 +251,11 @@ async def test_without_its_database_a_drain_ends_and_crash_recovery_takes_over(d
     async with make_host(database_url, work.flow, shutdown_timeout=1, lease=2) as host:
         [handle] = await work.hold(host)
         await asyncio.to_thread(postgres.stop)
+        store = host._node().store
         outcome = await host.drain()
     assert [(it.instance_id, it.reason) for it in outcome.persistence_failures] == [(handle.id, "PersistenceFailure")]
+    # The writer makes a last attempt after its delay, which would store the mark if the database were back by then.
+    await asyncio.to_thread(store._writer.join, PATIENCE)
     await asyncio.to_thread(postgres.start)
     work.gate.set()
     async with make_host(database_url, work.flow, lease=2) as host:
