@@ -48,6 +48,11 @@ def dump(database_url):
     return {name: query(database_url, f"SELECT * FROM {name}") for name in names}
 
 
+def nodes_mention(database_url, *ids):
+    rows = str(query(database_url, "SELECT * FROM quiesce_nodes"))
+    return any(id in rows for id in ids)
+
+
 def add_a_row_to_each_table(database_url, key):
     """Made from the columns' types, so that a table which no workflow here fills is covered too."""
     with engine_for(database_url) as engine, engine.begin() as connection:
@@ -88,7 +93,7 @@ async def test_nothing_of_a_deleted_instance_is_left_in_any_table(database_url, 
         del left["quiesce_audit"], left["quiesce_nodes"]
         assert [name for name, rows in left.items() if "person" in str(rows) or child in str(rows)] == []
         # A node's row names the cycles that ran at its last heartbeat.
-        await eventually(lambda: not any(id in str(dump(database_url)["quiesce_nodes"]) for id in ("person", child)))
+        await eventually(lambda: not nodes_mention(database_url, "person", child))
 
         for call in (handle.describe, handle.result, handle.delete):
             with pytest.raises(InstanceNotFound):
