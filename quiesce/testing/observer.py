@@ -104,8 +104,8 @@ class RunObserver:
         async def function(ctx: Context[Any], *args: Any) -> Any:
             cycle = ctx._cycle
             made = self._wrap_calls(ctx, definition)
-            # Children's ids and idempotency keys derive from this time, and must be the same in every run.
-            cycle.instance.created_at = 0
+            # Children's ids, and so their idempotency keys, must be the same in every run.
+            cycle.child_seed = 0
             if ctx.instance_id == ROOT_ID:
                 cycle.instance.firing = firing
             try:

@@ -67,6 +67,7 @@ class Cycle:
         "before_attempt",
         "branches",
         "changed",
+        "child_seed",
         "compensations",
         "definition",
         "fence",
@@ -111,6 +112,8 @@ class Cycle:
         self.lacks_defaults = claim.lacks_defaults
         self.definition = services.catalog.versions[instance.workflow, instance.version]
         self.fence = Fence(instance.key, instance.executions, services.node_id)
+        self.child_seed = instance.created_at
+        """Tells the children's ids from those of an earlier parent with this id, which may still be retained."""
         self.started_at = claimed_at
         self.started_monotonic = time.monotonic()
 

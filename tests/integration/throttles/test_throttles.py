@@ -258,6 +258,26 @@ async def test_a_cycle_that_a_later_one_has_replaced_cannot_change_the_line(data
         assert column(database_url, "SELECT instance FROM quiesce_throttle_waiters") == [store.key("waiter")]
 
 
+@pytest.mark.parametrize("keeps_position", [True, False])
+async def test_a_cycle_of_a_deleted_instance_leaves_the_next_with_its_id_in_line(database_url, api, keeps_position):
+    waiters = "SELECT instance, position, declined_in FROM quiesce_throttle_waiters"
+    async with host_for(database_url, api) as host:
+        deleted = await api.start(host, "reused")
+        [cycle] = host._node().registry.cycles()
+        late = Place(cycle, SimpleNamespace(name="call"), Throttle(**ONE))
+        late._may_be_held = True
+        api.end("reused")
+        await deleted.result()
+        await eventually(lambda: not host._node().registry)
+        await deleted.delete()
+        await api.start(host, "holder")
+        await api.queue(host, "reused")
+        [waiter] = query(database_url, waiters)
+        late.close(keeps_position=keeps_position)
+        await host._node().store.write(lambda batch: None)
+        assert query(database_url, waiters) == [waiter]
+
+
 async def test_the_places_of_a_node_that_release_1_0_has_reclaimed_are_freed(database_url, api):
     async with host_for(database_url, api) as host:
         await api.start(host, "holder")

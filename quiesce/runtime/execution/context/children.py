@@ -58,9 +58,8 @@ async def _start(
         with contextlib.suppress(InvalidValue):  # The claim meets the same error, and faults this child alone.
             submission.keys = definition.flow_keys(settings.scope, input, parent.fair_key)
         children.append(families.Child(submission, is_essential, stage))
-    # The time of creation tells this parent from an earlier one with its id, whose children may still be retained.
     # The digest keeps a call that `fromStep` forgot from taking the results of other inputs for its own.
-    key = derive(parent.key, parent.created_at, parent.epoch, parent.revision, record.name, digest)
+    key = derive(parent.key, cycle.child_seed, parent.epoch, parent.revision, record.name, digest)
     if is_race:
         key = joins.RACE + key
     for ordinal, child in enumerate(children):

@@ -103,9 +103,11 @@ class ThrottleUpdate:
             self._join(waiter, self._line_of(instance))
 
     def _is_stale(self, ticket: Ticket) -> bool:
-        """Whether a later cycle has begun, to which the step's position in the line now belongs."""
+        """Whether the step's position in the line now belongs to a later cycle, or to a new instance with the id."""
         instance = self._batch.instances.get(ticket.fence.key)
-        return instance is not None and instance.executions > ticket.fence.execution
+        if instance is None:
+            return False
+        return instance.created_at != ticket.created_at or instance.executions > ticket.fence.execution
 
     def _withdraw(self, ticket: Ticket, instance: Instance) -> Waiter:
         """Take away any place that the attempt has, and give it as a waiter with the position that it has had."""
