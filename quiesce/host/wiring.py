@@ -45,7 +45,6 @@ from quiesce.runtime.sources.registry import SourceRegistry
 from quiesce.storage import step_transactions
 from quiesce.storage.cluster.nodes import NodeRow
 from quiesce.storage.instances.claiming.claims import Claimer
-from quiesce.storage.schema.instance import Fence
 from quiesce.storage.store import Store
 
 running_nodes: dict[str, str] = {}
@@ -109,7 +108,7 @@ def wire(config: NodeConfig, store: Store, resources: contextlib.ExitStack) -> W
 
     def runs_here(key: str) -> bool:
         """Whether this node is running the instance's first cycle."""
-        return Fence(key, 1, node_id) in registry
+        return registry.last_execution(key) == 1
 
     drain = DrainOrchestrator(services, row, registry, signal, sources, outage)
     node = Node(

@@ -111,7 +111,7 @@ class Cycle:
         self.input = claim.input
         self.lacks_defaults = claim.lacks_defaults
         self.definition = services.catalog.versions[instance.workflow, instance.version]
-        self.fence = Fence(instance.key, instance.executions, services.node_id)
+        self.fence = Fence(instance.key, instance.executions, services.node_id, instance.created_at)
         self.child_seed = instance.created_at
         """Tells the children's ids from those of an earlier parent with this id, which may still be retained."""
         self.started_at = claimed_at

@@ -68,7 +68,7 @@ class ExecutionCycleRegistry:
             return True
 
     def leave_if_same(self, fence: Fence, state: CycleState) -> bool:
-        """`leave`, for a cycle that may have left long ago. A new instance with a deleted one's id has its fences."""
+        """`leave`, for a cycle that may have left long ago. After a failover, a later one can have its fence."""
         with self._lock:
             cycle = self._cycles.get(fence)
             return cycle is not None and cycle.state is state and self.leave(fence)

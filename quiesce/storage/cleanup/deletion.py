@@ -51,14 +51,9 @@ def delete_all(batch: Batch, keys: Sequence[str], request: Request) -> Repaired:
 def _parent_that_needs(batch: Batch, child: Instance) -> Instance | None:
     """The child's parent, if that may replay the call which started it. A Faulted or Cancelled one may be retried."""
     parent = None if child.parent is None else batch.find(child.parent)
-    if parent is None or not _is_child_of(child, parent) or parent.epoch != child.parent_epoch:
+    if parent is None or not child.is_child_of(parent) or parent.epoch != child.parent_epoch:
         return None
     return None if parent.status == Status.FINISHED else parent
-
-
-def _is_child_of(child: Instance, parent: Instance) -> bool:
-    """False for a child of an earlier instance with the parent's id."""
-    return child.created_at >= parent.created_at
 
 
 def _delete_with_descendants(batch: Batch, roots: list[Instance]) -> list[str]:
@@ -66,7 +61,7 @@ def _delete_with_descendants(batch: Batch, roots: list[Instance]) -> list[str]:
     level = roots
     while parents := [instance.key for instance in level if instance.executions]:
         children = batch.lock(key for (key,) in batch.rows(_CHILDREN, keys=parents))
-        children = [child for child in children if _is_child_of(child, found[child.parent or ""])]
+        children = [child for child in children if child.is_child_of(found[child.parent or ""])]
         _close_stages(batch, children)
         # A live child stays with all that is below it, since it may need its own children.
         level = [child for child in children if child.status in TERMINAL and child.key not in found]

@@ -16,7 +16,9 @@ from quiesce.storage.transaction.batch import LAST_AUDIT
 from quiesce.storage.transaction.reader import Reader
 
 _i = instances.c
-_OWNED = Statement(select(_i.key, _i.executions, _i.pausing, _i.nudges).where(_i.node == param("node")), packed=True)
+_OWNED = Statement(
+    select(_i.key, _i.executions, _i.created_at, _i.pausing, _i.nudges).where(_i.node == param("node")), packed=True
+)
 _FORCE_REQUEST = Statement(select(nodes.c.force_request).where(nodes.c.id == param("node")))
 _LOCKS = Statement(select(locks.c.token).where(locks.c.scope == param("scope"), locks.c.node == param("node")))
 
@@ -52,7 +54,10 @@ def read_poll(reader: Reader, node: str, queues: list[str]) -> PollResult:
     _, scope_control = reader.clock.read(control[0])
     return PollResult(
         control=scope_control,
-        owned={Fence(key, execution, node): (bool(pausing), nudges) for key, execution, pausing, nudges in owned},
+        owned={
+            Fence(key, execution, node, created_at): (bool(pausing), nudges)
+            for key, execution, created_at, pausing, nudges in owned
+        },
         occupied=[QueueState(*row) for row in occupied],
         next_due=min(filter(None, due[0]), default=None),
         has_throttles=due[0][0] is not None,

@@ -62,7 +62,7 @@ def children(reader: Reader, parent: Instance, of_this_run: bool) -> list[Instan
 def parent_of(reader: Reader, child: Instance) -> Instance | None:
     """The parent, if it is still in the run that started the child."""
     parent = obstacles.read_instances(reader, [child.parent]).get(child.parent) if child.parent else None
-    is_same_run = parent is not None and parent.created_at <= child.created_at and parent.epoch == child.parent_epoch
+    is_same_run = parent is not None and child.is_child_of(parent) and parent.epoch == child.parent_epoch
     return parent if is_same_run else None
 
 

@@ -59,7 +59,7 @@ def holds_members(instance: Instance) -> bool:
 def inherit(batch: Batch, child: Instance) -> None:
     """Pause a child that has been started, released or retried, if its parent's job is paused."""
     parent = None if child.parent is None or child.detached else batch.find(child.parent)
-    if parent is not None and parent.created_at <= child.created_at and holds_members(parent):
+    if parent is not None and child.is_child_of(parent) and holds_members(parent):
         _pause(batch, child)
 
 

@@ -260,8 +260,9 @@ def cancel(batch: Batch, instance: Instance, force: bool) -> bool:
         return False
     level = [instance]
     # Only an instance that has run can have children.
-    while started := [parent.key for parent in level if parent.executions]:
-        level = batch.lock(key for (key,) in batch.rows(_ATTACHED_CHILDREN, keys=started))
+    while started := {parent.key: parent for parent in level if parent.executions}:
+        children = batch.lock(key for (key,) in batch.rows(_ATTACHED_CHILDREN, keys=list(started)))
+        level = [child for child in children if child.is_child_of(started[child.parent or ""])]
         for child in level:
             _cancel_one(batch, child, force)
     return True

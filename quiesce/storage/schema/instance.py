@@ -127,7 +127,12 @@ class Instance:
             self.on_fault = name
 
     def is_owned_by(self, fence: "Fence") -> bool:
-        return bool(fence_holds(self.node, self.executions, fence.node, fence.execution))
+        holds = fence_holds(self.node, self.executions, fence.node, fence.execution)
+        return bool(holds) and self.created_at == fence.created_at
+
+    def is_child_of(self, parent: "Instance") -> bool:
+        """Given the instance that has its parent's id now. False if its parent was an earlier one, since deleted."""
+        return self.created_at >= parent.created_at
 
 
 COLUMNS = tuple(field.name for field in dataclasses.fields(Instance))
@@ -142,10 +147,12 @@ class Fence(NamedTuple):
     key: str
     execution: int
     node: str
+    created_at: Micros
+    """Tells the instance from a later one with its id, whose cycles begin again at the first number."""
 
 
 def fence_holds(stored_node: Any, stored_execution: Any, node: Any, execution: Any) -> Any:
-    """Whether a fence matches the stored row. Takes plain values, or SQLAlchemy expressions for a statement."""
+    """Whether a fence's cycle is the stored one. Takes plain values, or SQLAlchemy expressions for a statement."""
     return (stored_node == node) & (stored_execution == execution)
 
 

@@ -2,6 +2,9 @@
 
 Such a write needs only the fence, which is checked under the row's lock. It needs no receipt either, since making it
 twice is harmless. On PostgreSQL it is one round trip. Whatever this does not store goes into an ordinary batch.
+
+The fence's time of creation is not compared. Only a cycle that is still registered queues these writes, and until it
+has left, its node gives a new instance with the same id a higher number.
 """
 
 import operator
@@ -67,7 +70,8 @@ _FINISH_IF_PLAIN = Statement(
 )
 POSTGRES_ONLY = (_RECORD_IF_OWNED, _FINISH_IF_PLAIN)
 
-# On SQLite each row begins with its fence. The plus keeps the lookup from going by the node's index.
+# On SQLite each row begins with its fence's key, number and node.
+# The plus keeps the lookup from going by the node's index.
 _OWNS = "key = column1 AND crashes = 0 AND " + str(
     fence_holds(*map(literal_column, ("+node", "executions", "column3", "column2")))
 )
@@ -144,12 +148,12 @@ def _commit_in_one_round_trip(
 def _store_on_sqlite(db: SqliteConnection, successes: list[Success], finishes: list[PlainFinish], clock: Clock) -> bool:
     """Returns whether all were stored. To learn which would cost every batch a statement, and a refusal is rare."""
     if successes:
-        rows = [fence + steps.row_of(fence.key, fence.execution, record) for fence, record in successes]
+        rows = [fence[:3] + steps.row_of(fence.key, fence.execution, record) for fence, record in successes]
         if db.run_with_rows(_SQLITE_RECORD, rows) < len(rows):
             return False
     if finishes:
         now = clock.now()
-        if db.run_with_rows(_SQLITE_LOG_FINISH, [(*finish.fence, now) for finish in finishes]) < len(finishes):
+        if db.run_with_rows(_SQLITE_LOG_FINISH, [(*finish.fence[:3], now) for finish in finishes]) < len(finishes):
             return False
         db.run_with_rows(_SQLITE_FINISH, [(fence.key, result, now) for fence, _, result in finishes])
     return True

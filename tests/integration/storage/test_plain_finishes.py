@@ -45,8 +45,9 @@ def claimed(store, *ids):
     for id in ids:
         store.enqueue(submit, Submission(id, "job", 1, "null"))
     claimer = Claimer(store.scope, "node", [ServedWorkflow("job", 1)])
-    store.enqueue(lambda batch: claimer.claim(batch, len(ids), suspects=True)).result(PATIENCE)
-    return [Fence(store.key(id), 1, "node") for id in ids]
+    taken = store.enqueue(lambda batch: claimer.claim(batch, len(ids), suspects=True)).result(PATIENCE).taken
+    created_at = {instance.id: instance.created_at for instance, *_ in taken}
+    return [Fence(store.key(id), 1, "node", created_at[id]) for id in ids]
 
 
 def finish(store, fence):

@@ -59,7 +59,7 @@ class Real:
         return name and f"{self._store.scope}-{name}"
 
     def _fence(self, id, execution):
-        return Fence(self._store.key(id), execution, self._owners.get((id, execution), "nobody"))
+        return Fence(self._store.key(id), execution, *self._owners.get((id, execution), ("nobody", 0)))
 
     def submit(self, batch, id, input, priority):
         return submissions.submit(
@@ -68,7 +68,7 @@ class Real:
 
     def claim(self, batch, node, slots):
         claimed = Claimer(batch.scope, self.node(node), [ServedWorkflow("job", 1)]).claim(batch, slots, suspects=True)
-        self._owners |= {(it.id, it.executions): it.node for it, *_ in claimed.taken}
+        self._owners |= {(it.id, it.executions): (it.node, it.created_at) for it, *_ in claimed.taken}
         return [it.id for it, *_ in claimed.taken]
 
     def record(self, batch, id, execution, name, value):

@@ -109,7 +109,8 @@ async def test_a_batch_of_nothing_but_steps_is_fenced_like_any_other(store, data
     for id in ids:
         store.enqueue(submit, order(id))
     claimer = Claimer(store.scope, "node", [ServedWorkflow("job", 1)])
-    store.enqueue(lambda batch: claimer.claim(batch, len(ids), suspects=True)).result(PATIENCE)
+    taken = store.enqueue(lambda batch: claimer.claim(batch, len(ids), suspects=True)).result(PATIENCE).taken
+    fences = {it.id: Fence(it.key, 1, "node", it.created_at) for it, *_ in taken}
     store.enqueue(repairs.cancel, store.key("cancelled"), repairs.Request("test")).result(PATIENCE)
     execute(
         database_url,
@@ -117,9 +118,7 @@ async def test_a_batch_of_nothing_but_steps_is_fenced_like_any_other(store, data
         "UPDATE quiesce_instances SET crashes = 2 WHERE id = 'suspect'",
     )
     with one_batch(store):
-        records = {
-            Fence(store.key(id), 1, "node"): Record(id, Kind.STEP, StepStatus.SUCCEEDED, value="1") for id in ids
-        }
+        records = {fences[id]: Record(id, Kind.STEP, StepStatus.SUCCEEDED, value="1") for id in ids}
         loop = asyncio.get_running_loop()
         writes = [store.record_success(loop, fence, record, None) for fence, record in records.items()]
     answers = await asyncio.gather(*writes, return_exceptions=True)

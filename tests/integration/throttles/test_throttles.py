@@ -251,7 +251,8 @@ async def test_a_cycle_that_a_later_one_has_replaced_cannot_change_the_line(data
         await api.queue(host, "waiter")
         store = host._node().store
         stale = copy.copy(running)
-        stale.fence = Fence(store.key(id), 0, "a node that was frozen")
+        [created_at] = column(database_url, f"SELECT created_at FROM quiesce_instances WHERE id = '{id}'")
+        stale.fence = Fence(store.key(id), 0, "a node that was frozen", created_at)
         place = Place(stale, SimpleNamespace(name="call"), Throttle(**ONE))
         place.close(keeps_position=keeps_position)
         await store.write(lambda batch: None)

@@ -48,7 +48,7 @@ def test_whoever_sets_the_signal_sees_every_cycle_that_got_in():
     registry, admitted, under_way = ExecutionCycleRegistry(signal), [], threading.Event()
 
     def keep_entering():
-        while registry.enter(cycle := SimpleNamespace(fence=Fence(str(len(admitted)), 1, "node"))):
+        while registry.enter(cycle := SimpleNamespace(fence=Fence(str(len(admitted)), 1, "node", 0))):
             admitted.append(cycle)
             under_way.set()
 

@@ -42,8 +42,7 @@ class Place:
         self._step = step
         limits = Limits(throttle.concurrency, throttle.rate, micros(seconds(throttle.per)))
         waiter_id = derive(cycle.fence.key, step.name, throttle.name)
-        created_at = cycle.instance.created_at
-        self._ticket = Ticket(throttle.name, limits, cycle.fence, created_at, step.name, waiter_id, new_id())
+        self._ticket = Ticket(throttle.name, limits, cycle.fence, step.name, waiter_id, new_id())
         self._attempt: Attempt | None = None
         self._may_be_held = False
         """Whether the place is granted, or an ask is unanswered."""

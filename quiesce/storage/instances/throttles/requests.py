@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar, TypeVarTuple
 
-from quiesce.model.durations import Micros
 from quiesce.storage.instances.throttles.state import Limits
 from quiesce.storage.schema.instance import Fence
 from quiesce.storage.transaction.batch import Batch
@@ -20,8 +19,6 @@ class Ticket:
     throttle: str
     limits: Limits
     fence: Fence
-    created_at: Micros
-    """Tells the instance from a later one with its id, whose cycles have the same numbers."""
     step: str
     waiter_id: str
     """The same in every cycle, so that the step keeps its position."""

@@ -107,7 +107,7 @@ class ThrottleUpdate:
         instance = self._batch.instances.get(ticket.fence.key)
         if instance is None:
             return False
-        return instance.created_at != ticket.created_at or instance.executions > ticket.fence.execution
+        return instance.created_at != ticket.fence.created_at or instance.executions > ticket.fence.execution
 
     def _withdraw(self, ticket: Ticket, instance: Instance) -> Waiter:
         """Take away any place that the attempt has, and give it as a waiter with the position that it has had."""
