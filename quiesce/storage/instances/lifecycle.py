@@ -262,10 +262,18 @@ def cancel(batch: Batch, instance: Instance, force: bool) -> bool:
     # Only an instance that has run can have children.
     while started := {parent.key: parent for parent in level if parent.executions}:
         children = batch.lock(key for (key,) in batch.rows(_ATTACHED_CHILDREN, keys=list(started)))
-        level = [child for child in children if child.is_child_of(started[child.parent or ""])]
+        level = [child for child in children if _has_started(batch, started[child.parent or ""], child)]
         for child in level:
             _cancel_one(batch, child, force)
     return True
+
+
+def _has_started(batch: Batch, parent: Instance, child: Instance) -> bool:
+    if child.is_child_of(parent):
+        return True
+    # Release 1.0 dates a child before its parent if the clock was set back between the two.
+    calls = (record for record in steps.load_records(batch, parent.key) if record.kind in joins.KINDS_WITH_FAMILY)
+    return any(joins.family_of(call) == child.family for call in calls)
 
 
 def _cancel_one(batch: Batch, instance: Instance, force: bool) -> bool:

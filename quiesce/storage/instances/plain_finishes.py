@@ -42,7 +42,8 @@ def store(batch: Batch, finish: PlainFinish) -> bool:
     """Store the finish in an ordinary batch, unless the fast path has done so and the answer to its commit was lost."""
     fence = finish.fence
     instance = batch.find(fence.key)
-    if instance is None or instance.status != Status.FINISHED or instance.executions != fence.execution:
+    is_its_cycle = instance and (instance.created_at, instance.executions) == (fence.created_at, fence.execution)
+    if instance is None or instance.status != Status.FINISHED or not is_its_cycle:
         return end_cycle(batch, fence, Finish(finish.result), None)
     # After a failover another node may have finished an execution with this number, so the stored result counts.
     batch.ended.append(finish.outcome()._replace(result=batch.value(_RESULT, key=fence.key)))

@@ -1,6 +1,7 @@
 """An instance's row as a write holds it, without its large columns."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
@@ -127,8 +128,7 @@ class Instance:
             self.on_fault = name
 
     def is_owned_by(self, fence: "Fence") -> bool:
-        holds = fence_holds(self.node, self.executions, fence.node, fence.execution)
-        return bool(holds) and self.created_at == fence.created_at
+        return bool(fence_holds(self.executions, self.node, self.created_at, fence))
 
     def is_child_of(self, parent: "Instance") -> bool:
         """Given the instance that has its parent's id now. False if its parent was an earlier one, since deleted."""
@@ -151,9 +151,10 @@ class Fence(NamedTuple):
     """Tells the instance from a later one with its id, whose cycles begin again at the first number."""
 
 
-def fence_holds(stored_node: Any, stored_execution: Any, node: Any, execution: Any) -> Any:
-    """Whether a fence's cycle is the stored one. Takes plain values, or SQLAlchemy expressions for a statement."""
-    return (stored_node == node) & (stored_execution == execution)
+def fence_holds(stored_execution: Any, stored_node: Any, stored_created_at: Any, fence: Sequence[Any]) -> Any:
+    """Whether a fence matches the row with its key. Takes plain values, or SQLAlchemy expressions for a statement."""
+    _, execution, node, created_at = fence
+    return (stored_node == node) & (stored_execution == execution) & (stored_created_at == created_at)
 
 
 class Outcome(NamedTuple):

@@ -2,14 +2,12 @@
 
 Such a write needs only the fence, which is checked under the row's lock. It needs no receipt either, since making it
 twice is harmless. On PostgreSQL it is one round trip. Whatever this does not store goes into an ordinary batch.
-
-The fence's time of creation is not compared. Only a cycle that is still registered queues these writes, and until it
-has left, its node gives a new instance with the same id a higher number.
 """
 
 import operator
+from typing import Any
 
-from sqlalchemy import literal_column, text
+from sqlalchemy import ColumnElement, literal_column, text
 
 from quiesce.model.durations import Micros
 from quiesce.model.statuses import Event, Kind, Status
@@ -36,28 +34,37 @@ _COLUMNS = steps.ROW_COLUMNS
 _NAMES = ", ".join(_COLUMNS)
 _SET_FINISHED = f"status = '{Status.FINISHED}', node = NULL, error = NULL, logged = logged + 1"
 _IS_PLAIN = " AND ".join([*(f"{name} IS NULL" for name in UNSET_VALUES), *(f"NOT {name}" for name in UNSET_FLAGS)])
-_FENCE_HOLDS = fence_holds(
-    literal_column("i.node"), literal_column("i.executions"), literal_column(":node"), literal_column("r.execution")
+
+
+def _fence_as_sql(execution: str, node: str, created_at: str, fence: tuple[str, str, str, str]) -> str:
+    given: list[ColumnElement[Any]] = [literal_column(name) for name in fence]
+    return str(fence_holds(literal_column(execution), literal_column(node), literal_column(created_at), given))
+
+
+_FENCE_HOLDS = _fence_as_sql(
+    "i.executions", "i.node", "i.created_at", ("r.instance", "r.execution", ":node", "r.created_at")
 )
+_TYPED_COLUMNS = ", ".join(f"{name} {tables.steps.c[name].type}" for name in _COLUMNS)
 # An instance with crashes goes into an ordinary batch, which clears its count.
 # A pooler hides a failover, after which the cycles must first be checked against what has survived.
 _MAY_WRITE = f"{_FENCE_HOLDS} AND i.crashes = 0 AND {POSTGRES_UP_SINCE} = :server_started_at"
 _RECORD_IF_OWNED = Statement(
     text(
         f"INSERT INTO quiesce_steps ({_NAMES}) SELECT {_NAMES}"
-        " FROM json_populate_recordset(NULL::quiesce_steps, :rows) r, LATERAL ("
+        f" FROM json_to_recordset(:rows) AS r ({_TYPED_COLUMNS}, created_at bigint), LATERAL ("
+        "SELECT node, executions, created_at, crashes FROM quiesce_instances WHERE key = r.instance"
         # OFFSET keeps the conditions below out of this lookup, which could otherwise go by the node's index.
-        "SELECT node, executions, crashes FROM quiesce_instances WHERE key = r.instance OFFSET 0 FOR UPDATE) i"
+        " OFFSET 0 FOR UPDATE) i"
         f" WHERE {_MAY_WRITE}{on_conflict(tables.steps, _COLUMNS)} RETURNING instance, execution"
     ),
     hot=True,
 )
 _FINISH_IF_PLAIN = Statement(
     text(
-        # The finishes travel as rows of the steps table, which has a column for each of their three values.
         f"WITH plain AS MATERIALIZED (SELECT r.instance, r.value, {POSTGRES_CLOCK} + :offset AS now"
-        " FROM json_populate_recordset(NULL::quiesce_steps, :rows) r, LATERAL ("
-        f"SELECT node, executions, crashes, {_IS_PLAIN} AS is_plain FROM quiesce_instances WHERE key = r.instance"
+        " FROM json_to_recordset(:rows) AS r (instance text, execution bigint, created_at bigint, value text),"
+        f" LATERAL (SELECT node, executions, created_at, crashes, {_IS_PLAIN} AS is_plain"
+        " FROM quiesce_instances WHERE key = r.instance"
         # It waits for no lock, since the batch's steps have taken theirs already and the order of keys is lost.
         f" OFFSET 0 FOR UPDATE SKIP LOCKED) i WHERE {_MAY_WRITE} AND i.is_plain),"
         f" finished AS (UPDATE quiesce_instances SET {_SET_FINISHED}, result = value,"
@@ -70,18 +77,17 @@ _FINISH_IF_PLAIN = Statement(
 )
 POSTGRES_ONLY = (_RECORD_IF_OWNED, _FINISH_IF_PLAIN)
 
-# On SQLite each row begins with its fence's key, number and node.
-# The plus keeps the lookup from going by the node's index.
-_OWNS = "key = column1 AND crashes = 0 AND " + str(
-    fence_holds(*map(literal_column, ("+node", "executions", "column3", "column2")))
+# On SQLite each row begins with its fence. Each plus keeps the lookup from going by another index than the key's.
+_OWNS = "key = column1 AND crashes = 0 AND " + _fence_as_sql(
+    "executions", "+node", "+created_at", ("column1", "column2", "column3", "column4")
 )
 _SQLITE_RECORD = (
-    f"INSERT INTO quiesce_steps ({_NAMES}) SELECT {', '.join(f'column{n + 4}' for n in range(len(_COLUMNS)))}"
+    f"INSERT INTO quiesce_steps ({_NAMES}) SELECT {', '.join(f'column{n + 5}' for n in range(len(_COLUMNS)))}"
     f" FROM ({{rows}}) CROSS JOIN quiesce_instances WHERE {_OWNS}{on_conflict(tables.steps, _COLUMNS)}"
 )
 _SQLITE_LOG_FINISH = (
     f"INSERT OR FAIL INTO quiesce_log ({', '.join(LOG_COLUMNS)})"
-    f" SELECT key, logged + 1, '{_FINISH_EVENT}', column4, executions, '{{{{}}}}'"
+    f" SELECT key, logged + 1, '{_FINISH_EVENT}', column5, executions, '{{{{}}}}'"
     f" FROM ({{rows}}) CROSS JOIN quiesce_instances WHERE {_OWNS} AND {_IS_PLAIN}"
 )
 _SQLITE_FINISH = (
@@ -132,10 +138,16 @@ def _commit_in_one_round_trip(
     queries: list[Query] = []
     if successes:
         in_order = sorted(successes, key=_fence_of)  # As every other write locks them.
-        rows = [dict(zip(_COLUMNS, steps.row_of(it.key, it.execution, record), strict=True)) for it, record in in_order]
+        rows = [
+            dict(zip(_COLUMNS, steps.row_of(it.key, it.execution, record), strict=True), created_at=it.created_at)
+            for it, record in in_order
+        ]
         queries.append((_RECORD_IF_OWNED, {"rows": rows, **common}))
     if finishes:
-        rows = [{"instance": fence.key, "execution": fence.execution, "value": result} for fence, _, result in finishes]
+        rows = [
+            {"instance": fence.key, "execution": fence.execution, "created_at": fence.created_at, "value": result}
+            for fence, _, result in finishes
+        ]
         queries.append((_FINISH_IF_PLAIN, {"rows": rows, "offset": offset, "event": _FINISH_EVENT, **common}))
     found = db.commit_with(*queries)
     if sum(map(len, found)) == len(successes) + len(finishes):
@@ -148,12 +160,12 @@ def _commit_in_one_round_trip(
 def _store_on_sqlite(db: SqliteConnection, successes: list[Success], finishes: list[PlainFinish], clock: Clock) -> bool:
     """Returns whether all were stored. To learn which would cost every batch a statement, and a refusal is rare."""
     if successes:
-        rows = [fence[:3] + steps.row_of(fence.key, fence.execution, record) for fence, record in successes]
+        rows = [fence + steps.row_of(fence.key, fence.execution, record) for fence, record in successes]
         if db.run_with_rows(_SQLITE_RECORD, rows) < len(rows):
             return False
     if finishes:
         now = clock.now()
-        if db.run_with_rows(_SQLITE_LOG_FINISH, [(*finish.fence[:3], now) for finish in finishes]) < len(finishes):
+        if db.run_with_rows(_SQLITE_LOG_FINISH, [(*finish.fence, now) for finish in finishes]) < len(finishes):
             return False
         db.run_with_rows(_SQLITE_FINISH, [(fence.key, result, now) for fence, _, result in finishes])
     return True

@@ -5,9 +5,10 @@ import threading
 
 import pytest
 
-from quiesce import Client, Context, workflow
+from quiesce import Context, workflow
 from tests.support.hosts import make_host, reaches
 from tests.support.probes import Probe
+from tests.support.storage import execute
 from tests.support.waiting import PATIENCE, eventually
 
 
@@ -60,26 +61,6 @@ async def test_a_thread_of_a_deleted_instance_writes_nothing_into_the_next(datab
         assert [item.value async for item in new.stream("words")] == []
 
 
-async def test_a_step_that_has_not_heard_of_its_deletion_gives_the_next_instance_no_result(database_url):
-    probe = Probe(shut=["old", "new"])
-
-    @workflow
-    async def echo(ctx: Context, text: str) -> str:
-        return await ctx.step("work", probe.work, text)
-
-    async with make_host(database_url, echo) as host, Client(database_url) as client:
-        old = await client.submit(echo, "old", id="same")
-        await probe.sees("old")
-        await old.cancel(force=True)
-        await old.delete()
-        new = await client.submit(echo, "new", id="same")
-        await probe.sees("new")
-        probe.shut.remove("old")
-        await eventually(lambda: len(host._node().registry) == 1)
-        probe.shut.remove("new")
-        assert await new.result() == "new"
-
-
 async def test_cancelling_an_instance_spares_the_child_of_a_deleted_one_with_its_id(database_url):
     @workflow
     async def parent(ctx: Context) -> None:
@@ -99,3 +80,18 @@ async def test_cancelling_an_instance_spares_the_child_of_a_deleted_one_with_its
         await new.cancel()
         await child.signal("go", "spared")
         assert await child.result() == "spared"
+
+
+async def test_a_cancel_reaches_a_child_that_release_1_0_has_dated_before_its_parent(database_url):
+    @workflow
+    async def parent(ctx: Context) -> None:
+        await ctx.run("child", waiting.call())
+
+    async with make_host(database_url, parent, waiting) as host:
+        handle = await host.submit(parent, id="parent")
+        await reaches(handle, "Suspended")
+        [child] = [host.handle(it.id) async for it in host.instances(parent="parent")]
+        await reaches(child, "Suspended")
+        execute(database_url, "UPDATE quiesce_instances SET created_at = created_at - 5000000 WHERE parent IS NOT NULL")
+        await handle.cancel(force=True)
+        assert (await child.describe()).status == "Cancelled"

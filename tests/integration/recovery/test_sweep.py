@@ -90,7 +90,7 @@ def test_a_node_is_really_killed(database_url):
 
 def test_the_sweep_fails_without_the_fence(sweep, monkeypatch):
     # The function's code is replaced, since several modules have imported it.
-    monkeypatch.setattr(fence_holds, "__code__", (lambda stored_node, stored_execution, node, execution: True).__code__)
+    monkeypatch.setattr(fence_holds, "__code__", (lambda execution, node, created_at, fence: True).__code__)
     failures = (it for seed in range(SEED, SEED + 5) for it in sweep.failures(WORKLOADS["steps"], seed, "freeze"))
     assert first_failure(failures, "no stale write is stored")
 

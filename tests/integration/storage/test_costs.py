@@ -62,7 +62,7 @@ async def test_no_statement_scans_a_table_that_grows(database_url):
         for name, statement in all_statements():
             rows = database.execute(f"EXPLAIN QUERY PLAN {statement.sql('sqlite')}", collections.defaultdict(int))
             plans[name] = plans.get(name, "") + "".join(f"{row[3]}\n" for row in rows)
-        for name, width in {"_SQLITE_RECORD": 15, "_SQLITE_LOG_FINISH": 4, "_SQLITE_FINISH": 3}.items():
+        for name, width in {"_SQLITE_RECORD": 16, "_SQLITE_LOG_FINISH": 5, "_SQLITE_FINISH": 3}.items():
             sql = _with_values(getattr(fast_path, name), width, 4)
             plan = [row[3] for row in database.execute(f"EXPLAIN QUERY PLAN {sql}", [0] * width * 4)]
             assert [line.rpartition(" ")[2] for line in plan if "quiesce_instances" in line] == ["(key=?)"], name

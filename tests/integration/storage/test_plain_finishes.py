@@ -81,6 +81,8 @@ async def test_a_finish_that_is_not_plain_or_has_lost_its_instance_is_left_to_a_
         "streams": "has_streams = true",
         "overtaken": "executions = 2",
         "elsewhere": "node = 'other'",
+        "reused": "created_at = created_at + 1",
+        "reused-and-finished": "created_at = created_at + 1, status = 'Finished', node = NULL",
     }
     fences = claimed(store, *changes, "cancelled")
     execute(database_url, *(f"UPDATE quiesce_instances SET {it} WHERE id = '{id}'" for id, it in changes.items()))
@@ -93,8 +95,8 @@ async def test_a_finish_that_is_not_plain_or_has_lost_its_instance_is_left_to_a_
         answer, beside = await asyncio.gather(*writes, return_exceptions=True)
         answers.append(type(answer))
         assert (beside, fence in vacated) == (True, False)
-    assert answers == [bool] * 4 + [Fenced] * 3
-    assert column(database_url, "SELECT count(*) FROM quiesce_log WHERE event = 'WorkflowFinished'") == [4 + 7]
+    assert answers == [bool] * 4 + [Fenced] * 5
+    assert column(database_url, "SELECT count(*) FROM quiesce_log WHERE event = 'WorkflowFinished'") == [4 + 9]
 
 
 async def test_a_step_that_was_queued_before_its_cycles_finish_is_stored(store, vacated, database_url):

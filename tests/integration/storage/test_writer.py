@@ -105,7 +105,7 @@ def test_two_writers_that_submit_the_same_ids_store_each_once(store, database_ur
 
 
 async def test_a_batch_of_nothing_but_steps_is_fenced_like_any_other(store, database_url):
-    ids = ["kept", "cancelled", "overtaken", "suspect"]
+    ids = ["kept", "cancelled", "overtaken", "reused", "suspect"]
     for id in ids:
         store.enqueue(submit, order(id))
     claimer = Claimer(store.scope, "node", [ServedWorkflow("job", 1)])
@@ -115,6 +115,7 @@ async def test_a_batch_of_nothing_but_steps_is_fenced_like_any_other(store, data
     execute(
         database_url,
         "UPDATE quiesce_instances SET executions = 2 WHERE id = 'overtaken'",
+        "UPDATE quiesce_instances SET created_at = created_at + 1 WHERE id = 'reused'",
         "UPDATE quiesce_instances SET crashes = 2 WHERE id = 'suspect'",
     )
     with one_batch(store):
@@ -122,7 +123,7 @@ async def test_a_batch_of_nothing_but_steps_is_fenced_like_any_other(store, data
         loop = asyncio.get_running_loop()
         writes = [store.record_success(loop, fence, record, None) for fence, record in records.items()]
     answers = await asyncio.gather(*writes, return_exceptions=True)
-    assert [isinstance(answer, Fenced) for answer in answers] == [False, True, True, False]
+    assert [isinstance(answer, Fenced) for answer in answers] == [False, True, True, True, False]
     assert column(database_url, "SELECT name FROM quiesce_steps ORDER BY name") == ["kept", "suspect"]
     assert column(database_url, "SELECT max(crashes) FROM quiesce_instances") == [0]
 
