@@ -13,7 +13,8 @@ from joserfc.jwk import OctKey
 from tests.chaos.ledger import note
 from tests.support import wall_clock
 from tests.support.hosts import ADMIN, SECRET, bearer
-from tests.support.waiting import PATIENCE, eventually, unused_port
+from tests.support.ports import unused_port
+from tests.support.waiting import PATIENCE, eventually
 
 LEASE = 2.0
 _REQUESTS_AT_ONCE = 12

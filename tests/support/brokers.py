@@ -17,7 +17,8 @@ import nats
 
 from quiesce.ingress.brokers.nats import NatsSource
 from quiesce.ingress.brokers.rabbitmq import RabbitMqSource
-from tests.support.waiting import PATIENCE, until, unused_port
+from tests.support.ports import unused_port
+from tests.support.waiting import PATIENCE, until
 
 PASSWORD = "s3cret-of-the-tests"
 _SEARCH_PATH = os.pathsep.join([os.environ.get("PATH", ""), "/usr/sbin"])

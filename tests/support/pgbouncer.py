@@ -7,7 +7,8 @@ import subprocess
 
 import pytest
 
-from tests.support.waiting import until, unused_port
+from tests.support.ports import unused_port
+from tests.support.waiting import until
 
 _CONFIG = """
 [databases]

@@ -13,7 +13,8 @@ from pathlib import Path
 import psycopg
 from psycopg import sql
 
-from tests.support.waiting import until, unused_port
+from tests.support.ports import unused_port
+from tests.support.waiting import until
 from tests.support.wall_clock import WallClock
 
 INSTALL_ADVICE = "PostgreSQL is not installed: `apt-get install postgresql` or `brew install postgresql`"

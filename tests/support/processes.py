@@ -11,7 +11,8 @@ from pathlib import Path
 import httpx2
 
 from tests.support.hosts import ADMIN, SECRET, bearer
-from tests.support.waiting import PATIENCE, until, unused_port
+from tests.support.ports import unused_port
+from tests.support.waiting import PATIENCE, until
 
 ROOT = Path(__file__).parents[2]
 QUIESCE = [sys.executable, "-m", "quiesce"]

@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import socket
 import time
 
 PATIENCE = 60
@@ -29,8 +28,3 @@ async def eventually(condition, what="the condition", patience=PATIENCE):
         if time.monotonic() > give_up:
             raise AssertionError(f"gave up waiting for {what}")
         await asyncio.sleep(_POLL)
-
-
-def unused_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]

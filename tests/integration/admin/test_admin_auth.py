@@ -15,7 +15,7 @@ from quiesce.web.tokens import sign
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import ADMIN, SECRET, bearer, http, make_host
 from tests.support.operating import Shop, audited, becomes
-from tests.support.waiting import unused_port
+from tests.support.ports import unused_port
 
 ROUTES = [(it.method, it.path) for it in ENDPOINTS] + [("GET", "/openapi.json")]
 PASSWORD = "hunter2hunter2"

@@ -16,8 +16,9 @@ from quiesce.cli import main
 from quiesce.cli.demo import run
 from tests.support import only_sqlite
 from tests.support.hosts import ADMIN
+from tests.support.ports import unused_port
 from tests.support.processes import QUIESCE
-from tests.support.waiting import PATIENCE, until, unused_port
+from tests.support.waiting import PATIENCE, until
 
 
 def start_demo(deployment):

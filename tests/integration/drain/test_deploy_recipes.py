@@ -10,8 +10,8 @@ import yaml
 from quiesce.model.durations import seconds
 from quiesce.model.settings import Settings
 from tests.support import only_sqlite
+from tests.support.ports import unused_port
 from tests.support.processes import QUIESCE, ROOT
-from tests.support.waiting import unused_port
 
 RECIPES = ROOT / "examples/deploy"
 DOCKERFILE = (RECIPES / "Dockerfile").read_text()

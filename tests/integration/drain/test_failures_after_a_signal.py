@@ -14,8 +14,9 @@ from quiesce.model.statuses import Trigger
 from tests.support import only_sqlite
 from tests.support.draining import Gate, Stopwatch, begin_drain, default_host, interruptions
 from tests.support.hosts import admin, log_of, reaches
+from tests.support.ports import unused_port
 from tests.support.storage import column
-from tests.support.waiting import PATIENCE, eventually, unused_port
+from tests.support.waiting import PATIENCE, eventually
 
 APP = "tests.apps.converting:host"
 SERVERS = {

@@ -12,8 +12,9 @@ import pytest
 from quiesce import Client, Context, Retry, workflow
 from tests.support import only_sqlite
 from tests.support.hosts import admin, make_host, reaches
+from tests.support.ports import unused_port
 from tests.support.processes import QUIESCE, is_alive, wait_until_gone
-from tests.support.waiting import eventually, until, unused_port
+from tests.support.waiting import eventually, until
 
 APP = "tests.apps.heavy:host"
 

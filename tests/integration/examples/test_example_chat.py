@@ -12,8 +12,9 @@ from quiesce import Client
 from tests.apps.gated_chat import STEPS
 from tests.support import only_sqlite
 from tests.support.browsers import launched
+from tests.support.ports import unused_port
 from tests.support.streams import values_of
-from tests.support.waiting import PATIENCE, eventually, unused_port
+from tests.support.waiting import PATIENCE, eventually
 
 PROMPT = "Is <b>this</b> {safe}?"
 NOTES = ["Looking up order 7", "Refunding order 7", "Tracking the parcel of order 7"]

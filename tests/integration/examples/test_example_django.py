@@ -8,8 +8,9 @@ import httpx2
 import psycopg
 import pytest
 
+from tests.support.ports import unused_port
 from tests.support.processes import QUIESCE, ROOT, Server
-from tests.support.waiting import until, unused_port
+from tests.support.waiting import until
 
 MOST_ORDERS = 600
 GUNICORN_FLAGS = "--preload --workers 2 --bind 127.0.0.1:PORT --no-control-socket"

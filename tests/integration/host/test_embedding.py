@@ -9,8 +9,9 @@ import pytest
 from quiesce import SyncClient
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import ADMIN
+from tests.support.ports import unused_port
 from tests.support.processes import ROOT
-from tests.support.waiting import PATIENCE, until, unused_port
+from tests.support.waiting import PATIENCE, until
 
 APP = "tests.apps.embedded:app"
 MOUNT = "/workflows"

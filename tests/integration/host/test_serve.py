@@ -12,7 +12,8 @@ import pytest
 from quiesce import SyncClient
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import ADMIN
-from tests.support.waiting import until, unused_port
+from tests.support.ports import unused_port
+from tests.support.waiting import until
 
 APP = "tests.apps.draining:host"
 NEVER = "1h"

@@ -12,8 +12,9 @@ import pytest
 from quiesce import SyncClient
 from quiesce.model.settings import Settings
 from tests.support import only_sqlite
+from tests.support.ports import unused_port
 from tests.support.processes import QUIESCE
-from tests.support.waiting import PATIENCE, until, unused_port
+from tests.support.waiting import PATIENCE, until
 
 pytestmark = only_sqlite
 

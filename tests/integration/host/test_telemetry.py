@@ -21,7 +21,8 @@ from quiesce.host.telemetry.selection import make_telemetry
 from quiesce.runtime.execution.running.kept_workflow import MIN_SIZE
 from quiesce.testing import TestHost
 from tests.support.hosts import advance, http, make_host, reaches
-from tests.support.waiting import eventually, unused_port
+from tests.support.ports import unused_port
+from tests.support.waiting import eventually
 
 TRACE = "4bf92f3577b34da6a3ce929d0e0e4736"
 

@@ -10,8 +10,9 @@ import httpx2
 import pytest
 
 from tests.support.collector import Collector
+from tests.support.ports import unused_port
 from tests.support.processes import Deployment
-from tests.support.waiting import PATIENCE, until, unused_port
+from tests.support.waiting import PATIENCE, until
 
 APP = "tests.apps.traced:host"
 TRACE, CALLER = "4bf92f3577b34da6a3ce929d0e0e4736", "00f067aa0ba902b7"

@@ -11,9 +11,10 @@ from sqlalchemy import make_url
 from quiesce import Client, Context, StartupError, workflow
 from quiesce.storage.backends.postgres.connector import Connector
 from tests.support.hosts import make_host, reaches
+from tests.support.ports import unused_port
 from tests.support.postgres import PostgresServer
 from tests.support.storage import balance, column, deposit, listeners, open_account
-from tests.support.waiting import PATIENCE, eventually, unused_port
+from tests.support.waiting import PATIENCE, eventually
 
 
 @workflow

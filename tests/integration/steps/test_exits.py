@@ -11,8 +11,9 @@ from quiesce.host.bridge import Bridge
 from tests.apps.exiting import ERRORS, WAYS, direct, gathered, plain
 from tests.support import only_sqlite
 from tests.support.hosts import http, make_host
+from tests.support.ports import unused_port
 from tests.support.running import fault, forever, run
-from tests.support.waiting import eventually, unused_port
+from tests.support.waiting import eventually
 
 APP = "tests.apps.exiting:host"
 

@@ -13,11 +13,12 @@ from quiesce import Client, Context, StartupError, workflow
 from quiesce.storage.schema import tables
 from tests.support import only_postgres, only_sqlite
 from tests.support.hosts import make_host
+from tests.support.ports import unused_port
 from tests.support.processes import Deployment
 from tests.support.sql import engine_for, query
 from tests.support.storage import column, execute
 from tests.support.together import start_and_work
-from tests.support.waiting import PATIENCE, eventually, unused_port
+from tests.support.waiting import PATIENCE, eventually
 
 pytestmark = pytest.mark.unmigrated
 

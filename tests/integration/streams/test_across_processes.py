@@ -10,9 +10,10 @@ import pytest
 from quiesce import SyncClient
 from tests.support import only_sqlite
 from tests.support.hosts import ADMIN
+from tests.support.ports import unused_port
 from tests.support.processes import QUIESCE
 from tests.support.streams import events, standing
-from tests.support.waiting import PATIENCE, until, unused_port
+from tests.support.waiting import PATIENCE, until
 
 APP = "tests.apps.streaming:host"
 SETTINGS = {"lease": "2s", "drain_deadline": "50ms", "recovery_interval": "200ms"}

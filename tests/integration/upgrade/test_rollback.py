@@ -11,9 +11,10 @@ import pytest
 from tests.support import release
 from tests.support.dashboard import token
 from tests.support.hosts import ADMIN
+from tests.support.ports import unused_port
 from tests.support.processes import QUIESCE, Server
 from tests.support.sql import query
-from tests.support.waiting import until, unused_port
+from tests.support.waiting import until
 
 pytestmark = pytest.mark.unmigrated
 
