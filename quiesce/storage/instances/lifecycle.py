@@ -262,18 +262,25 @@ def cancel(batch: Batch, instance: Instance, force: bool) -> bool:
     # Only an instance that has run can have children.
     while started := {parent.key: parent for parent in level if parent.executions}:
         children = batch.lock(key for (key,) in batch.rows(_ATTACHED_CHILDREN, keys=list(started)))
-        level = [child for child in children if _has_started(batch, started[child.parent or ""], child)]
+        level = _without_those_of_deleted_parents(batch, children, started)
         for child in level:
             _cancel_one(batch, child, force)
     return True
 
 
-def _has_started(batch: Batch, parent: Instance, child: Instance) -> bool:
-    if child.is_child_of(parent):
-        return True
-    # Release 1.0 dates a child before its parent if the clock was set back between the two.
-    calls = (record for record in steps.load_records(batch, parent.key) if record.kind in joins.KINDS_WITH_FAMILY)
-    return any(joins.family_of(call) == child.family for call in calls)
+def _without_those_of_deleted_parents(
+    batch: Batch, children: list[Instance], parents: dict[str, Instance]
+) -> list[Instance]:
+    """`parents` has, by key, the instances that have their parents' ids now."""
+    older = {child.key: child.parent or "" for child in children if not child.is_child_of(parents[child.parent or ""])}
+    # Release 1.0 dates a child before its parent if the clock was set back between the two, so the records decide.
+    families = {key: _families_in_records(batch, key) for key in set(older.values())}
+    return [child for child in children if child.key not in older or child.family in families[older[child.key]]]
+
+
+def _families_in_records(batch: Batch, key: str) -> set[str]:
+    records = steps.load_records(batch, key)
+    return {joins.family_of(record) for record in records if record.kind in joins.KINDS_WITH_FAMILY}
 
 
 def _cancel_one(batch: Batch, instance: Instance, force: bool) -> bool:
